@@ -1,0 +1,34 @@
+"""The `basicsr` command. Each sub-command imports torch and BasicSR only once it runs."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Sequence
+
+from csd_basicsr import __version__
+from csd_basicsr.cli import options, prepare, test, train
+from csd_basicsr.errors import CSDError, Stopped
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="basicsr", description="Low-light enhancement with CSD, on BasicSR.")
+    parser.add_argument("--version", action="version", version=f"csd_basicsr {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in (prepare, train, test, options):
+        name = command.__name__.rpartition(".")[2]
+        subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
+        command.add_arguments(subparser)
+        subparser.set_defaults(run=command.run)
+    # torch.distributed.launch puts this flag before the command; the rank is in the environment as well.
+    parser.add_argument("--local_rank", "--local-rank", type=int, help=argparse.SUPPRESS)
+    parsed = parser.parse_args(arguments)
+    try:
+        parsed.run(parsed)
+    except (CSDError, OSError) as error:
+        print(f"basicsr: {error}", file=sys.stderr)
+        return 1
+    except (Stopped, KeyboardInterrupt) as interruption:
+        stop = interruption if isinstance(interruption, Stopped) else Stopped(signal.SIGINT)
+        print(f"basicsr: {stop}", file=sys.stderr)
+        return stop.exit_status
+    return 0

@@ -1,0 +1,20 @@
+"""Copy the option files that come with the package into a folder."""
+
+import argparse
+from importlib.resources import files
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, nargs="?", default=Path("options"), help="default: %(default)s")
+
+
+def run(flags: argparse.Namespace) -> None:
+    flags.folder.mkdir(parents=True, exist_ok=True)
+    shipped = {file.name: file for file in files("csd_basicsr.options").iterdir() if file.name.endswith(".yml")}
+    for name in sorted(shipped):
+        if (target := flags.folder / name).exists():
+            print(f"Kept your {target}")
+        else:
+            target.write_bytes(shipped[name].read_bytes())
+            print(f"Wrote {target}")

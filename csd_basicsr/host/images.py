@@ -1,0 +1,155 @@
+"""Images in folders, zip files and LMDBs, behind one interface."""
+
+import json
+import re
+import zipfile
+from abc import ABC, abstractmethod
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path, PurePath
+from typing import Any
+from urllib.parse import quote, unquote
+
+import cv2
+import lmdb
+import numpy as np
+from numpy.typing import NDArray
+
+from csd_basicsr.errors import CSDError
+
+Pixels = NDArray[Any]
+Location = Path | zipfile.Path
+
+IMAGE_SUFFIXES = (".bmp", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
+LMDB_FORMAT, LMDB_MARKER = 1, "csd_format.json"
+META_LINE = re.compile(r"(?P<key>.+)\.\w+ \((?P<height>\d+), ?(?P<width>\d+), ?\d+\)( \d+)?")
+
+
+def decode(content: bytes) -> Pixels:
+    """Upright BGR at the file's own bit depth, where BasicSR cuts 16 bits to 8."""
+    try:
+        pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+    except cv2.error as error:
+        raise CSDError("empty, or larger than OpenCV's limit of 2^30 pixels") from error
+    if pixels is None:
+        raise CSDError("cut off, damaged or not an image")
+    return pixels
+
+
+def to_float(pixels: Pixels) -> Pixels:
+    """A new float32 array in 0..1."""
+    return np.divide(pixels, 1 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max, dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class StoredImage(ABC):
+    name: str  # unique within its folder or LMDB, and without the extension wherever that keeps it so
+    path: str  # what BasicSR's backends find it by
+
+    @abstractmethod
+    def content(self) -> bytes: ...
+
+    def pixels(self) -> Pixels:
+        try:
+            return decode(self.content())
+        except (CSDError, OSError, zipfile.BadZipFile, zipfile.zlib.error) as error:  # type: ignore[attr-defined]
+            raise CSDError(f"{self} is unreadable: {error}") from error
+
+    def size(self) -> tuple[int, int]:
+        """Height and width."""
+        height, width, _ = self.pixels().shape
+        return height, width
+
+    def __str__(self) -> str:
+        return self.path
+
+
+@dataclass(frozen=True)
+class FileImage(StoredImage):
+    file: Location
+
+    def content(self) -> bytes:
+        return self.file.read_bytes()
+
+
+@dataclass(frozen=True)
+class LmdbImage(StoredImage):
+    database: Path
+    key: str
+    listed_size: tuple[int, int]
+
+    def content(self) -> bytes:
+        return read_lmdb(self.database, self.key)
+
+    def size(self) -> tuple[int, int]:
+        with _environment(self.database).begin() as transaction:
+            if not transaction.cursor().set_key(self.key.encode()):
+                raise CSDError(f"{self} is in meta_info.txt, but not in the database")
+        return self.listed_size
+
+    def __str__(self) -> str:
+        return str(self.database / self.name)
+
+
+def list_images(location: Location) -> list[StoredImage]:
+    """The images of a folder or an LMDB, sorted by name. Hidden files and other kinds of file are left out."""
+    if not location.is_dir():
+        raise CSDError(f"{location} is not a folder.")
+    is_lmdb = (location / "data.mdb").is_file()
+    images = _list_lmdb(Path(str(location)).resolve()) if is_lmdb else _list_files(location)
+    if not images:
+        raise CSDError(f"{location} holds no images ({', '.join(IMAGE_SUFFIXES)}). Sub-folders are not searched.")
+    return sorted(images, key=lambda image: image.name)
+
+
+def is_image(file_name: str) -> bool:
+    return file_name.lower().endswith(IMAGE_SUFFIXES) and not file_name.startswith(".")
+
+
+def _list_files(folder: Location) -> list[StoredImage]:
+    files = [(PurePath(file.name).stem, file) for file in folder.iterdir() if is_image(file.name) and not file.is_dir()]
+    uses = Counter(name for stem, file in files for name in (stem, file.name))
+    return [FileImage(stem if uses[stem] == 1 else file.name, str(file), file) for stem, file in files]
+
+
+def lmdb_key(name: str) -> str:
+    """Percent-encoded, since BasicSR takes only ASCII keys and ends one at its first dot."""
+    return quote(name, safe="", errors="surrogateescape").replace(".", "%2E")
+
+
+def _list_lmdb(database: Path) -> list[StoredImage]:
+    _environment(database)  # opened now, so that threads do not race to do it
+    marker, meta = database / LMDB_MARKER, database / "meta_info.txt"
+    ours = marker.exists()
+    if ours and json.loads(marker.read_bytes())["format"] > LMDB_FORMAT:
+        raise CSDError(f"{database} was written by a newer csd_basicsr; upgrade to read it.")
+    images: list[StoredImage] = []
+    for line in filter(None, map(str.strip, meta.read_text("utf-8-sig").splitlines())):
+        if not (entry := META_LINE.fullmatch(line)):
+            raise CSDError(f"{meta} has the line {line!r}, which is not like 'name.png (400,600,3) 1'.")
+        name = unquote(entry["key"], errors="surrogateescape") if ours else entry["key"]
+        images.append(LmdbImage(name, name, database, entry["key"], (int(entry["height"]), int(entry["width"]))))
+    return images
+
+
+def read_lmdb(database: Path, key: str) -> bytes:
+    with _environment(database).begin() as transaction:
+        content: bytes | None = transaction.get(key.encode())
+    if content is None:
+        raise CSDError(f"{database} has no key {key!r}")
+    return content
+
+
+@cache
+def _environment(database: Path) -> Any:
+    """One for each resolved path: lmdb refuses to open a database twice in a process, or again in a forked one."""
+    try:
+        environment = lmdb.open(str(database), readonly=True, lock=False, readahead=False)
+    except lmdb.Error as error:
+        raise CSDError(f"Cannot open the LMDB {error}") from error
+    # Reading past the end of a half-copied file would kill the process with a bus error.
+    if (database / "data.mdb").stat().st_size <= environment.info()["last_pgno"] * environment.stat()["psize"]:
+        environment.close()
+        raise CSDError(f"The LMDB {database} is cut off; copy or prepare it again.")
+    return environment

@@ -1,0 +1,62 @@
+"""Corrections to BasicSR's `BaseModel`, for our models and for any other that runs through our command."""
+
+from typing import Any
+
+import torch
+from basicsr.utils.registry import MODEL_REGISTRY
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+from torch.optim.swa_utils import get_ema_multi_avg_fn
+
+from csd_basicsr.errors import CSDError
+from csd_basicsr.host.optimisation import Optimisation
+from csd_basicsr.host.saving import Saving
+from csd_basicsr.host.validation import Validation
+
+
+class HostModel(Validation, Saving, Optimisation):
+    """List it after a BasicSR model, as in `class Mine(SRModel, HostModel)`: it then sits just above `BaseModel`."""
+
+    unchecked_loss: Tensor | float = 0.0  # the sum of every term since the last check
+
+    def model_to_device(self, net: nn.Module) -> nn.Module:
+        if self.opt["dist"] and self.device.type == "cpu":  # BasicSR asks CUDA for its device
+            return DistributedDataParallel(net, find_unused_parameters=self.opt.get("find_unused_parameters", False))
+        return super().model_to_device(net)
+
+    @torch.no_grad()
+    def model_ema(self, decay: float = 0.999) -> None:
+        """BasicSR never gives the averaged network BatchNorm's statistics, which ruins its results."""
+        source, average = self.get_bare_model(self.net_g), self.net_g_ema
+        get_ema_multi_avg_fn(decay)(list(average.parameters()), list(source.parameters()), None)
+        for averaged, current in zip(average.buffers(), source.buffers(), strict=True):
+            averaged.copy_(current)
+
+    def reduce_loss_dict(self, loss_dict: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Leave the terms on the device until they are logged; BasicSR waits for them at every iteration."""
+        terms = {name: term.detach().mean() for name, term in loss_dict.items()}
+        self.unchecked_loss = sum(terms.values(), self.unchecked_loss)
+        return terms
+
+    def get_current_log(self) -> dict[str, float]:
+        self.check_loss()
+        terms = {name: torch.as_tensor(term, device=self.device) for name, term in self.log_dict.items()}
+        return super().reduce_loss_dict(terms)
+
+    def save_network(self, *arguments: Any, **keywords: Any) -> None:
+        self.check_loss()
+        super().save_network(*arguments, **keywords)
+
+    def check_loss(self) -> None:
+        """BasicSR trains on after a NaN, and exits as if all were well."""
+        if not torch.as_tensor(self.unchecked_loss).isfinite():
+            raise CSDError("The loss is no longer finite (NaN or infinity). Earlier checkpoints are intact.")
+        self.unchecked_loss = 0.0
+
+
+def hosted(model_type: str) -> type[HostModel]:
+    """The registered model, with the corrections beneath its own methods."""
+    model = MODEL_REGISTRY.get(model_type)
+    if issubclass(model, HostModel):
+        return model
+    return type(model.__name__, (model, HostModel), {})

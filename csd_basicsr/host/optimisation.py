@@ -1,0 +1,48 @@
+"""More optimisers than BasicSR's one, the paper's schedule, and a warm-up that leaves the schedule alone."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+from basicsr.models import lr_scheduler
+from basicsr.models.base_model import BaseModel
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LambdaLR
+
+
+def linear_decay(optimizer: Optimizer, total_iter: int, decay_from: float = 0.5) -> LambdaLR:
+    """A constant rate for the share `decay_from` of the run, then a straight line to zero."""
+    return LambdaLR(optimizer, lambda done: min(1, (total_iter - done) / (total_iter * (1 - decay_from))))
+
+
+OPTIMIZERS = {
+    name: value
+    for name, value in vars(torch.optim).items()
+    if isinstance(value, type) and issubclass(value, Optimizer) and name not in ("Optimizer", "LBFGS", "SparseAdam")
+}
+SCHEDULERS: dict[str, Callable[..., Any]] = {
+    "CSDLinearDecayLR": linear_decay,
+    "CosineAnnealingRestartLR": lr_scheduler.CosineAnnealingRestartLR,
+    "MultiStepLR": lr_scheduler.MultiStepRestartLR,
+    "MultiStepRestartLR": lr_scheduler.MultiStepRestartLR,
+}
+
+
+class Optimisation(BaseModel):
+    def get_optimizer(self, optim_type: str, params: Iterable[Any], lr: float, **options: Any) -> Optimizer:
+        return OPTIMIZERS[optim_type](params, lr=lr, **options)  # type: ignore[call-arg]
+
+    def setup_schedulers(self) -> None:
+        options = dict(self.opt["train"]["scheduler"])
+        scheduler = SCHEDULERS.get(options.pop("type"))
+        if scheduler is linear_decay:
+            total_iter = self.opt["train"]["total_iter"]
+            self.schedulers += [linear_decay(optimizer, total_iter, **options) for optimizer in self.optimizers]
+        else:
+            super().setup_schedulers()
+
+    def update_learning_rate(self, current_iter: int, warmup_iter: int = -1) -> None:
+        if current_iter <= warmup_iter:
+            # MultiStepLR goes on from the optimiser's rate, so it would keep the last warm-up rate for good.
+            self._set_lr([scheduler.get_last_lr() for scheduler in self.schedulers])
+        super().update_learning_rate(current_iter, warmup_iter)

@@ -1,0 +1,146 @@
+"""Runs BasicSR's own training and test pipelines, with our parts in place of their faulty ones."""
+
+import random
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from copy import deepcopy
+from dataclasses import dataclass
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+from unittest.mock import patch
+
+import basicsr.test
+import basicsr.train
+from basicsr.data import build_dataloader
+from basicsr.utils import MessageLogger, get_root_logger, init_wandb_logger, set_random_seed
+from torch.utils.tensorboard import SummaryWriter
+
+from csd_basicsr.host import resume, run_folder
+from csd_basicsr.host.distributed import Ranks, launched
+from csd_basicsr.host.loader import build_train_loader, stop_workers
+from csd_basicsr.host.model import HostModel, hosted
+from csd_basicsr.host.options import Request, read_options, runtime_options, usable_gpus
+from csd_basicsr.host.scores import Scores
+from csd_basicsr.host.stock_data import build_checked_dataset, repair_stock_datasets
+from csd_basicsr.host.supervisor import Supervisor
+
+
+def train(request: Request) -> None:
+    with _started(request) as run:
+        parts: dict[str, Any] = {
+            "load_resume_state": lambda _opt: run.state,
+            "init_tb_loggers": run.open_tensorboard,
+            "create_train_val_dataloader": run.build_loaders,
+            "build_model": run.build_supervised_model,
+            "MessageLogger": run.message_logger,
+            "copy_opt_file": _done_already,
+            "mkdir_and_rename": _done_already,
+        }
+        with patch.multiple(basicsr.train, **run.common_parts(), **parts):
+            basicsr.train.train_pipeline(run.opt["root_path"])
+
+
+def test(request: Request) -> Scores:
+    """Return the mean scores by data set and metric; they are empty on ranks other than 0."""
+    with _started(request) as run:
+        parts: dict[str, Any] = {"build_dataset": build_checked_dataset, "build_model": run.build_model}
+        with patch.multiple(basicsr.test, **run.common_parts(), **parts):
+            basicsr.test.test_pipeline(run.opt["root_path"])
+        return run.model.mean_scores
+
+
+def _done_already(*_arguments: Any) -> None:
+    """Replaces the steps that `_started` has taken."""
+
+
+@dataclass
+class _Run:
+    opt: dict[str, Any]
+    state: dict[str, Any] | None
+    ranks: Ranks
+    cleanup: ExitStack
+
+    @property
+    def done(self) -> int:
+        return self.state["iter"] if self.state else 0
+
+    def common_parts(self) -> dict[str, Any]:
+        parsed = self.opt, SimpleNamespace(opt=None)
+        return {"parse_options": lambda *_arguments, **_keywords: parsed, "make_exp_dirs": _done_already}
+
+    def open_tensorboard(self, opt: dict[str, Any]) -> SummaryWriter | None:
+        self.tb_logger = None
+        if opt["logger"]["use_tb_logger"] and opt["rank"] == 0:
+            if (opt["logger"].get("wandb") or {}).get("project"):
+                init_wandb_logger(opt)
+            # Purging hides what an interrupted process logged after its last state.
+            writer = SummaryWriter(_tensorboard_folder(opt), purge_step=self.done + 1 if self.state else None)
+            self.tb_logger = self.cleanup.enter_context(writer)
+        return self.tb_logger
+
+    def message_logger(self, opt: dict[str, Any], *arguments: Any) -> MessageLogger:
+        # It leaves TensorBoard out whenever "debug" is anywhere in the name.
+        return MessageLogger(opt | {"name": opt["name"].replace("debug", "Debug")}, *arguments)
+
+    def build_loaders(self, opt: dict[str, Any], logger: Any) -> tuple[Any, ...]:
+        datasets = {phase: build_checked_dataset(options) for phase, options in opt["datasets"].items()}
+        train_set, total = datasets.pop("train"), opt["train"]["total_iter"]
+        loader, self.sampler = build_train_loader(train_set, opt, self.done)
+        self.cleanup.callback(stop_workers, loader)
+        self.val_loaders = [build_dataloader(dataset, opt["datasets"][phase]) for phase, dataset in datasets.items()]
+        if self.state:
+            self.state["epoch"] = self.sampler.epoch
+        logger.info(f"{len(train_set)} training images, {self.sampler.iterations_per_epoch} iterations an epoch.")
+        return loader, self.sampler, self.val_loaders, self.sampler.epoch_of(total - 1), total
+
+    def build_model(self, opt: dict[str, Any]) -> HostModel:
+        self.model = hosted(opt["model_type"])(deepcopy(opt))
+        return self.model
+
+    def build_supervised_model(self, opt: dict[str, Any]) -> Supervisor:
+        supervisor = Supervisor(self.build_model(opt), self.sampler, self.val_loaders, self.tb_logger, self.ranks)
+        supervisor.watch(self.cleanup)
+        return supervisor
+
+
+@contextmanager
+def _started(request: Request) -> Iterator[_Run]:
+    """Check the options, join the other ranks, and open the run's folder, new or to be resumed."""
+    options = read_options(request)
+    with ExitStack() as cleanup:
+        gpus = usable_gpus(options["num_gpu"])
+        ranks = cleanup.enter_context(launched(request.launcher, gpus > 0, options.get("dist_params") or {}))
+        cleanup.enter_context(repair_stock_datasets())
+        opt = runtime_options(options, request, ranks)
+        states = ranks.from_first(resume.candidate_states(opt)) if request.is_train else []
+        if ranks.rank == 0:
+            _open_folders(opt, fresh=not states)
+        run_folder.start_log(opt)
+        if options["num_gpu"] not in ("auto", gpus) and not opt["dist"]:
+            get_root_logger().warning(f"num_gpu is {options['num_gpu']}, but {gpus or 'no'} GPU is at hand.")
+
+        state = None
+        if states:
+            chosen = resume.newest_whole(states, opt) if ranks.rank == 0 else Path()
+            state = resume.load_state(ranks.from_first(chosen), opt)
+        opt["manual_seed"] = ranks.from_first(opt.get("manual_seed", random.SystemRandom().randrange(2**31)))
+        set_random_seed(opt["manual_seed"] + ranks.rank)
+        if ranks.rank == 0:
+            run_folder.record_run(options, opt)
+        yield _Run(opt, state, ranks, cleanup)
+
+
+def _open_folders(opt: dict[str, Any], fresh: bool) -> None:
+    if fresh:
+        sections = [opt["path"], *opt["datasets"].values()]
+        inputs = [value for part in sections for key, value in part.items() if key.startswith(("pretrain", "dataroot"))]
+        run_folder.archive(Path(opt["path"]["log"]), [path for path in inputs if isinstance(path, str)])
+        if opt["is_train"]:
+            run_folder.archive(Path(_tensorboard_folder(opt)), [])
+    for path in run_folder.run_paths(Path(opt["root_path"]), opt["name"], opt["is_train"]).values():
+        Path(path).mkdir(parents=True, exist_ok=True)
+
+
+def _tensorboard_folder(opt: dict[str, Any]) -> str:
+    return str(Path(opt["root_path"], "tb_logger", opt["name"]))

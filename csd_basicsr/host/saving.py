@@ -1,0 +1,93 @@
+"""Checkpoints and training states that are whole or absent, and that load as what they were saved as."""
+
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+from basicsr.models.base_model import BaseModel
+from basicsr.utils import get_root_logger
+from basicsr.utils.dist_util import master_only
+from torch import Tensor, nn
+
+from csd_basicsr.errors import CSDError
+from csd_basicsr.host.files import write_tensors
+from csd_basicsr.host.resume import STATE_FORMAT, recipe
+from csd_basicsr.networks import release
+from csd_basicsr.networks.checkpoint import blaming, read_weights, recorded_options
+from csd_basicsr.networks.csd import NETWORKS, CSDNetwork
+from csd_basicsr.networks.settings import RECORD_KEY
+
+
+class Saving(BaseModel):
+    def __init__(self, opt: dict[str, Any]) -> None:
+        super().__init__(opt)
+        self.recipe = deepcopy(recipe(opt))  # BasicSR's models take their options apart
+        pretrained = opt["path"].get("pretrain_network_g")
+        if pretrained and opt["network_g"]["type"] in NETWORKS:
+            opt["network_g"] = completed(opt["network_g"], Path(pretrained), opt["path"].get("strict_load_g", True))
+
+    def load_network(self, net: nn.Module, load_path: str, strict: bool = True, param_key: str = "params") -> None:
+        net, path = self.get_bare_model(net), Path(load_path)
+        if not self.is_train and param_key == "params" and "param_key_g" not in self.opt["path"]:
+            param_key = "params_ema"  # test the weights that were validated
+        get_root_logger().info(f"Loading {type(net).__name__} from {path}, preferring [{param_key}].")
+        weights = read_weights(path, param_key, type(net).__name__)
+        if isinstance(net, CSDNetwork):
+            weights[RECORD_KEY] = net.get_extra_state()  # already reconciled with the option file
+        with blaming(path):
+            self._print_different_keys_loading(net, weights, strict)
+            net.load_state_dict(weights, strict=strict)
+
+    @master_only
+    def save_network(self, net: Any, net_label: str, current_iter: int | str, param_key: Any = "params") -> None:
+        """BasicSR writes in place, and only warns when that fails."""
+        nets, keys = (value if isinstance(value, list) else [value] for value in (net, param_key))
+        checkpoint = {key: self._finite_weights(network) for key, network in zip(keys, nets, strict=True)}
+        name = f"{net_label}_{'latest' if current_iter == -1 else current_iter}.pth"
+        write_tensors(Path(self.opt["path"]["models"], name), checkpoint)
+
+    def _finite_weights(self, net: nn.Module) -> dict[str, Tensor]:
+        bare = self.get_bare_model(net)
+        if not all(parameter.isfinite().all() for parameter in bare.parameters()):
+            raise CSDError("The weights are no longer finite (NaN or infinity). Earlier checkpoints are intact.")
+        weights: dict[str, Tensor] = bare.state_dict()
+        # Contiguous, because tools such as safetensors refuse channels-last tensors.
+        weights.update({key: value.cpu().contiguous() for key, value in weights.items()})
+        return weights
+
+    @master_only
+    def save_training_state(self, epoch: int, current_iter: int | str) -> None:
+        if current_iter in (-1, "best"):
+            return
+        state = {
+            "epoch": epoch,
+            "iter": current_iter,
+            "optimizers": [optimizer.state_dict() for optimizer in self.optimizers],
+            "schedulers": [scheduler.state_dict() for scheduler in self.schedulers],
+            "csd_format": STATE_FORMAT,
+            "recipe": self.recipe,
+            "scaler": self.scaler.state_dict() if hasattr(self, "scaler") else {},
+        }
+        write_tensors(Path(self.opt["path"]["training_states"], f"{current_iter}.state"), state)
+
+    def resume_training(self, resume_state: dict[str, Any]) -> None:
+        super().resume_training(resume_state)
+        if resume_state.get("scaler"):
+            self.scaler.load_state_dict(resume_state["scaler"])
+
+
+def completed(asked: dict[str, Any], checkpoint: Path, strict: bool) -> dict[str, Any]:
+    """A network's options, with those that the option file leaves out taken from its checkpoint.
+
+    A contradiction is an error, unless loading is not strict: then the option file wins.
+    """
+    named = release.named_by_folder(checkpoint) or asked["type"]
+    weights = read_weights(checkpoint, "params", named)
+    with blaming(checkpoint):
+        recorded = recorded_options(weights)
+        if differing := [key for key, value in asked.items() if strict and recorded.get(key) != value]:
+            theirs, ours = (", ".join(f"{key}: {side.get(key)}" for key in differing) for side in (recorded, asked))
+            raise CSDError(f"it was made with {theirs}, but network_g says {ours}")
+    if recorded["type"] != asked["type"]:
+        recorded = {key: recorded[key] for key in ("guidance", "floor")}
+    return recorded | asked

@@ -1,0 +1,99 @@
+"""Gives BasicSR's own data sets our listing, pairing, decoding and LMDB access."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import basicsr.data
+import basicsr.utils
+from basicsr.data.paired_image_dataset import PairedImageDataset
+from basicsr.data.single_image_dataset import SingleImageDataset
+from basicsr.utils import FileClient
+
+from csd_basicsr.host.images import (
+    LMDB_MARKER,
+    FileImage,
+    LmdbImage,
+    Pixels,
+    StoredImage,
+    decode,
+    list_images,
+    read_lmdb,
+    to_float,
+)
+from csd_basicsr.host.pairs import Pair, check_pairs, examine, find_pairs
+
+
+class SharedLmdbBackend:
+    """BasicSR's backend opens a database for each data set and worker, which lmdb refuses."""
+
+    def __init__(self, db_paths: str | list[str], client_keys: str | list[str] = "default", **_flags: Any) -> None:
+        paths, clients = ([value] if isinstance(value, str) else value for value in (db_paths, client_keys))
+        self.databases = {client: Path(path).resolve() for client, path in zip(clients, paths, strict=True)}
+        self.keys = {
+            (client, image.name): image.key
+            for client, database in self.databases.items()
+            if (database / LMDB_MARKER).exists()
+            for image in list_images(database)
+            if isinstance(image, LmdbImage)
+        }
+
+    def get(self, filepath: str, client_key: str) -> bytes:
+        return read_lmdb(self.databases[client_key], self.keys.get((client_key, filepath), str(filepath)))
+
+
+def _imfrombytes(content: bytes, flag: str = "color", float32: bool = False) -> Pixels:
+    if flag == "color" and float32:
+        return to_float(decode(content))
+    return basicsr.utils.imfrombytes(content, flag, float32)
+
+
+def _paired_paths(folders: Sequence[str], keys: Sequence[str], filename_tmpl: str = "{}") -> list[dict[str, str]]:
+    pairs = find_pairs(Path(folders[0]), Path(folders[1]), filename_tmpl)
+    return [{f"{key}_path": image.path for key, image in zip(keys, pair, strict=True)} for pair in pairs]
+
+
+def _paths(folder: str, **_flags: Any) -> list[str]:
+    return [image.path for image in list_images(Path(folder))]
+
+
+def repair_stock_datasets() -> ExitStack:
+    """Patch BasicSR's data set modules until the returned stack is closed."""
+    replacements = {
+        "imfrombytes": _imfrombytes,
+        "paired_paths_from_folder": _paired_paths,
+        "paired_paths_from_lmdb": _paired_paths,
+        "paths_from_lmdb": _paths,
+    }
+    stack = ExitStack()
+    stack.enter_context(patch.dict(FileClient._backends, lmdb=SharedLmdbBackend))
+    stack.enter_context(patch("basicsr.data.single_image_dataset.scandir", _paths))
+    for module_name, module in list(sys.modules.items()):
+        if module_name.startswith("basicsr.data.") and module_name.endswith("_dataset"):
+            for name in replacements.keys() & vars(module).keys():
+                stack.enter_context(patch.object(module, name, replacements[name]))
+    return stack
+
+
+def build_checked_dataset(opt: dict[str, Any]) -> Any:
+    """Build a data set. The stock ones would meet a bad image mid-run, or crop a wrong reference without a word."""
+    dataset = basicsr.data.build_dataset(opt)
+    if opt["io_backend"]["type"] not in ("disk", "lmdb"):
+        return dataset
+    if type(dataset) is PairedImageDataset:
+        lows, highs = (_images(opt, side, [entry[f"{side}_path"] for entry in dataset.paths]) for side in ("lq", "gt"))
+        limits = {"crop": opt["gt_size"]} if opt["phase"] == "train" else {"spare": opt["scale"] - 1}
+        check_pairs(list(map(Pair, lows, highs)), opt["scale"], **limits)
+    elif type(dataset) is SingleImageDataset:
+        examine(lambda image: image.size(), _images(opt, "lq", dataset.paths))
+    return dataset
+
+
+def _images(opt: dict[str, Any], side: str, paths: list[str]) -> list[StoredImage]:
+    if opt["io_backend"]["type"] == "disk":
+        return [FileImage(path, path, Path(path)) for path in paths]
+    by_path = {image.path: image for image in list_images(Path(opt[f"dataroot_{side}"]))}
+    return [by_path[path] for path in paths]

@@ -1,0 +1,91 @@
+"""What happens between the iterations of BasicSR's training loop."""
+
+import signal
+from contextlib import ExitStack
+from types import FrameType
+from typing import Any
+
+import torch
+from basicsr.utils import get_root_logger
+from tqdm import tqdm
+from tqdm.contrib.logging import logging_redirect_tqdm
+
+from csd_basicsr.errors import Stopped
+from csd_basicsr.host.distributed import Ranks
+from csd_basicsr.host.loader import IterationSampler, seed_generators
+from csd_basicsr.host.model import HostModel
+
+
+class Supervisor:
+    """Takes the model's place in the loop, which has no hooks, and passes on every call that it does not handle.
+
+    It seeds each iteration, shows progress, and saves a state at the end and on Ctrl-C or SIGTERM.
+    """
+
+    def __init__(
+        self, model: HostModel, sampler: IterationSampler, val_loaders: list[Any], tb_logger: Any, ranks: Ranks
+    ) -> None:
+        self.model, self.sampler, self.ranks = model, sampler, ranks
+        self.val_loaders, self.tb_logger = val_loaders, tb_logger
+        self.done = self.saved = sampler.iterations.start
+        self.validated: dict[Any, int] = {}
+        self.stop_signal = 0
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.model, name)
+
+    def watch(self, stack: ExitStack) -> None:
+        """Handle signals and show the bar until `stack` closes."""
+        for number in (signal.SIGINT, signal.SIGTERM):
+            stack.callback(signal.signal, number, signal.signal(number, self._request_stop))
+        hidden = True if self.ranks.rank else None  # None hides it unless there is a terminal
+        self.bar = stack.enter_context(tqdm(initial=self.done, total=self.sampler.iterations.stop, disable=hidden))
+        if not self.bar.disable:
+            stack.enter_context(logging_redirect_tqdm([get_root_logger()]))
+
+    def _request_stop(self, number: int, _frame: FrameType | None) -> None:
+        if number == self.stop_signal == signal.SIGINT:
+            raise KeyboardInterrupt
+        self.stop_signal = number
+
+    def resume_training(self, state: dict[str, Any]) -> None:
+        self.model.resume_training(state)
+        # The loop saves before it validates, so the earlier process may have ended between the two.
+        if (val := self.model.opt.get("val")) and self.done and self.done % val["val_freq"] == 0:
+            for loader in self.val_loaders:
+                self.validation(loader, self.done, self.tb_logger, val["save_img"])
+
+    def update_learning_rate(self, current_iter: int, warmup_iter: int) -> None:
+        """The loop's first call in every iteration."""
+        if stop_signal := self.ranks.maximum(self.stop_signal):
+            self._save_progress()
+            self.ranks.wait()  # a launcher kills every rank once one has exited
+            raise Stopped(stop_signal, f"Add --auto_resume to go on from iteration {self.done}.")
+        self._seed(current_iter)
+        self.model.update_learning_rate(current_iter, warmup_iter)
+
+    def optimize_parameters(self, current_iter: int) -> None:
+        self.model.optimize_parameters(current_iter)
+        self.done = current_iter
+        self.bar.update()
+
+    def save(self, epoch: int, current_iter: int) -> None:
+        self._save_progress()  # at the end BasicSR writes no state, so a run could not be extended
+        if current_iter == -1:
+            self.model.save(epoch, current_iter)
+
+    def validation(self, loader: Any, current_iter: int, tb_logger: Any, save_img: bool) -> None:
+        if self.validated.get(loader) != current_iter:  # the loop validates its last iteration twice
+            self.validated[loader] = current_iter
+            self._seed(0)
+            self.model.validation(loader, current_iter, tb_logger, save_img)
+
+    def _save_progress(self) -> None:
+        if self.saved != self.done:
+            self.model.save(self.sampler.epoch_of(self.done), self.done)
+            self.saved = self.done
+
+    def _seed(self, iteration: int) -> None:
+        seed = seed_generators(self.sampler.seed, 1, iteration, self.ranks.rank)
+        if self.model.device.type == "cuda":
+            torch.cuda.manual_seed_all(seed)

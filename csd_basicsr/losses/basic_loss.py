@@ -1,0 +1,29 @@
+import torch.nn.functional as F
+from basicsr.utils.registry import LOSS_REGISTRY
+from torch import Tensor, nn
+
+from csd_basicsr.networks.guidance import to_grey
+
+
+@LOSS_REGISTRY.register()
+class CSDPixelLoss(nn.Module):
+    """Mean squared error on the paper's scale of -1..1, for images given in 0..1."""
+
+    def __init__(self, loss_weight: float = 1.0) -> None:
+        super().__init__()
+        self.loss_weight = loss_weight
+
+    def forward(self, result: Tensor, reference: Tensor) -> Tensor:
+        return self.loss_weight * 4 * F.mse_loss(result, reference)
+
+
+@LOSS_REGISTRY.register()
+class CSDIlluminationLoss(nn.Module):
+    """Smooth L1 between the illumination and the grey of the dark input."""
+
+    def __init__(self, loss_weight: float = 1.0) -> None:
+        super().__init__()
+        self.loss_weight = loss_weight
+
+    def forward(self, illumination: Tensor, dark: Tensor) -> Tensor:
+        return self.loss_weight * F.smooth_l1_loss(illumination, to_grey(dark))

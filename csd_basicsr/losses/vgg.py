@@ -1,0 +1,47 @@
+"""The part of VGG-16 that the perceptual loss uses, and where its weights come from."""
+
+from pathlib import Path
+
+from huggingface_hub import hf_hub_download
+from safetensors import SafetensorError, safe_open
+from torch import Tensor, nn
+from torchvision.models import vgg
+from torchvision.transforms import Normalize
+
+from csd_basicsr.errors import CSDError
+from csd_basicsr.networks.checkpoint import blaming, read_weights
+
+HUB_MODEL, HUB_FILE = "timm/vgg16.tv_in1k", "model.safetensors"
+POOL4, RELU5_1 = 23, 25
+
+
+def load_vgg16_features(file: Path | None) -> nn.Module:
+    """Frozen layers from RGB in 0..1 to relu5_1. As in the authors' release, block 5 has no pooling before it."""
+    layers = vgg.make_layers(vgg.cfgs["D"])[: RELU5_1 + 1]
+    layers[POOL4] = nn.Identity()
+    file = file or _download()
+    weights = _read_features(file)
+    with blaming(file):
+        layers.load_state_dict({key: weights[f"features.{key}"] for key in layers.state_dict()})
+    return nn.Sequential(Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)), layers).requires_grad_(False)
+
+
+def _read_features(file: Path) -> dict[str, Tensor]:
+    if file.suffix != ".safetensors":
+        return read_weights(file, None)
+    try:
+        with safe_open(file, "pt") as tensors:
+            return {key: tensors.get_tensor(key) for key in tensors.keys() if key.startswith("features.")}  # noqa: SIM118
+    except (OSError, SafetensorError) as error:
+        raise CSDError(f"Cannot load {file}: {error}.") from error
+
+
+def _download() -> Path:
+    try:
+        return Path(hf_hub_download(HUB_MODEL, HUB_FILE))
+    except Exception as error:  # the hub's client passes on the errors of whichever HTTP library it uses
+        raise CSDError(
+            f"The perceptual loss needs VGG-16, which could not be downloaded ({type(error).__name__}). Copy "
+            f"https://huggingface.co/{HUB_MODEL}/resolve/main/{HUB_FILE} here and set "
+            "train:perceptual_opt:vgg_weights to it, or train without the loss: --force_yml train:perceptual_opt=~"
+        ) from error

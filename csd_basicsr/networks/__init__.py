@@ -1,0 +1,1 @@
+"""The method in plain PyTorch, and its checkpoints. Nothing here imports BasicSR."""

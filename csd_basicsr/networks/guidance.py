@@ -1,0 +1,33 @@
+"""What the illumination network reads: the grey image and a guidance map made from it."""
+
+from collections.abc import Callable
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+def to_grey(image: Tensor) -> Tensor:
+    """Luma of an RGB image: (N, 3, H, W) -> (N, 1, H, W)."""
+    red, green, blue = image.split(1, dim=1)
+    return 0.299 * red + 0.587 * green + 0.114 * blue
+
+
+def block_maximum(grey: Tensor) -> Tensor:
+    """Maximum over each pixel's 2x2 block, which extends down and to the right."""
+    return F.max_pool2d(F.pad(grey, (0, 1, 0, 1), mode="replicate"), 2, stride=1)
+
+
+def difference(grey: Tensor) -> Tensor:
+    """The paper's map: (N, 1, H, W) -> (N, 1, H, W)."""
+    return block_maximum(grey) - grey
+
+
+def max_edge(grey: Tensor) -> Tensor:
+    """The map that the authors' checkpoints were trained with: (N, 1, H, W) -> (N, 1, H, W)."""
+    framed = F.pad(grey, (1, 1, 1, 1))
+    neighbours = [framed[..., :-2, 1:-1], framed[..., 2:, 1:-1], framed[..., 1:-1, :-2], framed[..., 1:-1, 2:]]
+    return block_maximum(grey) + (torch.stack(neighbours) - grey).abs().mean(dim=0)
+
+
+GUIDANCE: dict[str, Callable[[Tensor], Tensor] | None] = {"difference": difference, "max_edge": max_edge, "none": None}

@@ -1,0 +1,60 @@
+"""Joins BasicSR whenever it is imported, without being the one to import it."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.abc import MetaPathFinder
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import find_spec
+from types import ModuleType
+
+# Modules that BasicSR 1.4.2 imports, and where their contents live today.
+MOVED_MODULES = {
+    "torchvision.transforms.functional_tensor": "torchvision.transforms.functional",
+    "scipy.ndimage.filters": "scipy.ndimage",
+}
+REGISTERING_MODULES = (
+    "archs.csd_arch",
+    "data.paired_dataset",
+    "losses.basic_loss",
+    "losses.perceptual_loss",
+    "models.csdnet_model",
+)
+
+
+def install() -> None:
+    if "basicsr" in sys.modules:
+        _register()
+    else:
+        sys.meta_path.insert(0, _Finder())
+
+
+def _register() -> None:
+    for module in REGISTERING_MODULES:
+        import_module(f"csd_basicsr.{module}")
+
+
+class _Finder(MetaPathFinder):
+    """Lets the usual finders locate BasicSR, then has `_Loader` run it."""
+
+    searching = False
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name != "basicsr" or self.searching:
+            return None
+        self.searching = True
+        try:
+            spec = find_spec(name)
+        finally:
+            self.searching = False
+        if spec and spec.origin:
+            spec.loader = _Loader(name, spec.origin)
+        return spec
+
+
+class _Loader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        for old, new in MOVED_MODULES.items():
+            sys.modules.setdefault(old, import_module(new))
+        super().exec_module(module)
+        _register()

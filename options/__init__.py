@@ -1,0 +1,1 @@
+"""Makes the option files part of the installed package, for `basicsr options`."""

@@ -1,0 +1,48 @@
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+setup(
+    name="csd_basicsr",
+    version=re.findall(r'__version__ = "(.+)"', Path("csd_basicsr/__init__.py").read_text())[0],
+    description="Context-sensitive decomposition (CSDNet) for low-light image enhancement, as a BasicSR plugin",
+    long_description=Path("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="MIT",
+    python_requires=">=3.10,<3.13",  # BasicSR 1.4.2 does not build on 3.13
+    packages=[*find_packages(include=["csd_basicsr*"]), "csd_basicsr.options"],
+    package_dir={"csd_basicsr.options": "options"},
+    package_data={"csd_basicsr": ["py.typed"], "csd_basicsr.options": ["*.yml"]},
+    install_requires=[
+        "basicsr==1.4.2",
+        "huggingface-hub>=0.20",
+        "lmdb>=1.4",
+        "numpy",
+        "opencv-python>=4.12",
+        "pydantic>=2.6",
+        "pyyaml>=6",
+        "safetensors>=0.4",
+        "scipy",
+        "setuptools<81",  # TensorBoard imports pkg_resources
+        "tabulate>=0.9",
+        "tb-nightly",
+        "torch>=2.6",  # before that, a crafted file could run code despite weights_only
+        "torchvision>=0.21",
+        "tqdm>=4.60",
+    ],
+    extras_require={
+        "dev": [
+            "build",
+            "hypothesis",
+            "mypy",
+            "pytest",
+            "pytest-timeout",
+            "ruff",
+            "types-PyYAML",
+            "types-tabulate",
+            "types-tqdm",
+        ],
+    },
+    entry_points={"console_scripts": ["basicsr = csd_basicsr.cli:main"]},
+)
