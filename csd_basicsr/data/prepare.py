@@ -95,7 +95,7 @@ class Preparation:
         wanted = min(math.ceil(VAL_SHARE * len(samples)), MOST_VAL) if self.val_count is None else self.val_count
         held = scenes.hold_out([sample[0].name for sample in samples], np.array(fingerprints), wanted)
         if samples and wanted and not held:
-            self.say("There are too few scenes to set one aside for validation. Train with --force_yml val=~")
+            self.say("There are too few scenes to set one aside for validation. Train with --force_yml val=none")
         train = [sample for index, sample in enumerate(samples) if index not in held]
         return train, [samples[index] for index in sorted(held)]
 

@@ -43,5 +43,5 @@ def _download() -> Path:
         raise CSDError(
             f"The perceptual loss needs VGG-16, which could not be downloaded ({type(error).__name__}). Copy "
             f"https://huggingface.co/{HUB_MODEL}/resolve/main/{HUB_FILE} here and set "
-            "train:perceptual_opt:vgg_weights to it, or train without the loss: --force_yml train:perceptual_opt=~"
+            "train:perceptual_opt:vgg_weights to it, or train without the loss: --force_yml train:perceptual_opt=none"
         ) from error

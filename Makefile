@@ -1,0 +1,26 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: install demo test lint
+
+install: $(VENV)/installed
+
+# BasicSR's build imports torch. Installing that first, and not isolating the build, saves a second download of it.
+$(VENV)/installed: setup.py
+	$(PYTHON) scripts/check_system.py
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install "setuptools>=64,<81" wheel cython numpy "torch>=2.6" "torchvision>=0.21"
+	$(BIN)/pip install --no-build-isolation -e ".[dev]"
+	touch $@
+
+demo: install
+	$(BIN)/python scripts/demo.py
+
+test: install
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy

@@ -1,0 +1,35 @@
+"""Name what this machine lacks, before pip downloads gigabytes. It runs on any Python from 3.6."""
+
+import ctypes
+import importlib.util
+import sys
+
+OPENCV_LIBRARIES = {"libGL.so.1": "libgl1", "libglib-2.0.so.0": "libglib2.0-0"}  # with Debian's packages
+
+
+def loads(library: str) -> bool:
+    try:
+        ctypes.CDLL(library)
+    except OSError:
+        return False
+    return True
+
+
+def main() -> None:
+    problems = []
+    if not (3, 10) <= sys.version_info[:2] <= (3, 12):
+        problems.append(
+            f"This is Python {sys.version.split()[0]}, but csd_basicsr needs 3.10 to 3.12 (BasicSR 1.4.2 does not "
+            "build on later ones). Name another, as in: make demo PYTHON=python3.12"
+        )
+    if not importlib.util.find_spec("ensurepip"):
+        problems.append("Python cannot make a virtual environment. On Debian or Ubuntu: apt install python3-venv")
+    for library, package in OPENCV_LIBRARIES.items():
+        if sys.platform == "linux" and not loads(library):
+            problems.append(f"OpenCV needs {library}. On Debian or Ubuntu: apt install {package}")
+    if problems:
+        sys.exit("\n".join(problems))
+
+
+if __name__ == "__main__":
+    main()

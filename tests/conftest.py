@@ -1,0 +1,58 @@
+import shutil
+
+import pytest
+import torch
+from hypothesis import settings
+from safetensors.torch import save_file
+from support import Command, write_pairs, write_release
+from torchvision.models import vgg
+
+import csd_basicsr  # noqa: F401  # so that the tests can import BasicSR
+from csd_basicsr.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def prepared(tmp_path_factory):
+    """A folder with a miniature LOL: as downloaded in LOLdataset/, and prepared in datasets/."""
+    root = tmp_path_factory.mktemp("prepared")
+    for seed, (part, count) in enumerate({"our485": 12, "eval15": 3}.items()):
+        write_pairs(root / "LOLdataset" / part, count, seed=seed)
+    assert main(["prepare", "lol", str(root / "LOLdataset"), "--val", "2", "-o", str(root / "datasets/lmdb")]) == 0
+    return root
+
+
+@pytest.fixture
+def basicsr(tmp_path, monkeypatch, capfd):
+    """The command, in an empty working directory."""
+    monkeypatch.chdir(tmp_path)
+    return Command(capfd)
+
+
+@pytest.fixture
+def lol(prepared, tmp_path):
+    for name in ("datasets", "LOLdataset"):
+        (tmp_path / name).symlink_to(prepared / name)
+
+
+@pytest.fixture(scope="session")
+def releases(tmp_path_factory):
+    """Seeded weights in the authors' format and folders, by network."""
+    root = tmp_path_factory.mktemp("release")
+    folders = {"CSDNet": "CSDNet_LOL", "LiteCSDNet": "LiteCSDNet_LOL", "SLiteCSDNet": "SLiteCSDNet_UPE"}
+    files = {name: write_release(name, root / folder / "weight.pth") for name, folder in folders.items()}
+    return files | {"CSDGAN": shutil.copytree(root / "CSDNet_LOL", root / "CSDGAN") / "weight.pth"}
+
+
+@pytest.fixture(scope="session")
+def random_vgg(tmp_path_factory):
+    torch.manual_seed(0)
+    layers = vgg.make_layers(vgg.cfgs["D"])
+    for layer in layers:
+        if isinstance(layer, torch.nn.Conv2d):
+            torch.nn.init.kaiming_normal_(layer.weight)
+    path = tmp_path_factory.mktemp("vgg") / "model.safetensors"
+    save_file(layers.state_dict(prefix="features."), path)
+    return path

@@ -1,0 +1,83 @@
+"""A user's plugin: classes that watch a run from the inside, or upset it on cue."""
+
+import hashlib
+import json
+import os
+import signal
+from pathlib import Path
+
+import torch
+from basicsr.models.sr_model import SRModel
+from basicsr.utils import get_root_logger
+from basicsr.utils.registry import ARCH_REGISTRY, LOSS_REGISTRY, METRIC_REGISTRY, MODEL_REGISTRY
+from torch import nn
+
+from csd_basicsr.models.csdnet_model import CSDNetModel
+
+get_root_logger()  # in plain BasicSR this costs the run its log file
+
+
+def digest(*tensors):
+    return hashlib.sha256(b"".join(tensor.detach().cpu().numpy().tobytes() for tensor in tensors)).hexdigest()
+
+
+class Watching:
+    """Appends a line to <name>_<rank>.jsonl at every iteration, and acts on the cues in the environment."""
+
+    def feed_data(self, data):
+        self.names = data["lq_path"]
+        super().feed_data(data)
+
+    def optimize_parameters(self, current_iter):
+        super().optimize_parameters(current_iter)
+        step = {
+            "iteration": current_iter,
+            "names": self.names,
+            "crops": [digest(crop) for crop in self.lq],
+            "rate": self.get_current_learning_rate()[0],
+            "weights": digest(*self.net_g.parameters()),
+            "note": self.opt["train"].get("my_note"),
+        }
+        with Path(f"{self.opt['name']}_{self.opt['rank']}.jsonl").open("a") as file:
+            print(json.dumps(step), file=file)
+        cue, _, when = os.environ.get("CUE", "").partition("@")
+        if when == f"{current_iter}/{self.opt['rank']}":
+            if cue == "fail":
+                raise RuntimeError("failing on cue")
+            if cue == "kill-in-save":
+                syncs = iter([False, True])  # after the checkpoint, in the middle of the state
+                os.fsync = lambda file: next(syncs) and (os.ftruncate(file, 99) or os.killpg(0, signal.SIGKILL))
+            else:
+                os.killpg(0, signal.Signals[cue])
+
+
+@MODEL_REGISTRY.register()
+class WatchedModel(Watching, CSDNetModel):
+    pass
+
+
+@MODEL_REGISTRY.register()
+class WatchedStockModel(Watching, SRModel):
+    pass
+
+
+@ARCH_REGISTRY.register()
+class DropoutNet(nn.Sequential):
+    def __init__(self, width=4):
+        super().__init__(nn.Conv2d(3, width, 1), nn.BatchNorm2d(width), nn.Dropout(), nn.Conv2d(width, 3, 1))
+
+
+@LOSS_REGISTRY.register()
+class OnceNaNLoss(nn.L1Loss):
+    """NaN at one call only, and with finite gradients: the hardest case to notice."""
+
+    calls = 0
+
+    def forward(self, result, reference):
+        self.calls += 1
+        return super().forward(result, reference) + (torch.nan if self.calls == 3 else 0)
+
+
+@METRIC_REGISTRY.register()
+def scripted_score(img, value, **kwargs):
+    return value

@@ -1,0 +1,65 @@
+import pytest
+import torch
+import torch.nn.functional as F
+from basicsr.losses import build_loss
+from safetensors.torch import load_file
+from support import needs_public_data
+from torchvision.models import vgg
+
+from csd_basicsr import CSDError
+
+
+def test_pixel_loss_is_on_the_signed_scale():
+    result, reference = torch.rand(2, 2, 3, 5, 5)
+    loss = build_loss({"type": "CSDPixelLoss", "loss_weight": 3})(result, reference)
+    torch.testing.assert_close(loss, 3 * ((2 * result - 1) - (2 * reference - 1)).square().mean())
+
+
+def test_illumination_loss_compares_with_the_inputs_grey():
+    green = torch.tensor([0.0, 1.0, 0.0]).reshape(1, 3, 1, 1)
+    loss = build_loss({"type": "CSDIlluminationLoss"})(torch.full((1, 1, 1, 1), 0.087), green)
+    assert loss.item() == pytest.approx(0.5 * 0.5**2)
+
+
+@pytest.mark.parametrize("suffix", [".safetensors", ".pth"])
+def test_perceptual_loss_uses_normalised_relu5_1_without_the_last_pooling(suffix, random_vgg, tmp_path):
+    weights, layers = load_file(random_vgg), vgg.make_layers(vgg.cfgs["D"])
+    layers.load_state_dict({key.removeprefix("features."): value for key, value in weights.items()})
+    torch.save(weights, tmp_path / "vgg.pth")
+
+    def features(image):
+        mean, deviation = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+        return F.instance_norm(layers[24](layers[:23]((image - mean) / deviation)).relu())
+
+    file = tmp_path / "vgg.pth" if suffix == ".pth" else random_vgg
+    perceptual = build_loss({"type": "CSDPerceptualLoss", "vgg_weights": str(file)})
+    result, reference = torch.rand(2, 1, 3, 32, 32)
+    loss, style = perceptual(result.requires_grad_(), reference)
+    torch.testing.assert_close(loss, F.mse_loss(features(result), features(reference)))
+    loss.backward()
+    assert style is None and result.grad.any() and all(weight.grad is None for weight in perceptual.parameters())
+
+
+@needs_public_data  # which marks a machine that is set up for the large downloads too
+def test_the_hubs_vgg_sees_structure_more_than_brightness():
+    from skimage.data import astronaut
+
+    photo = torch.from_numpy(astronaut()[::4, ::4].copy()).permute(2, 0, 1)[None] / 255
+    perceptual = build_loss({"type": "CSDPerceptualLoss"})
+    assert perceptual(0.7 * photo, photo)[0] < 0.1 * perceptual(photo.flip(2), photo)[0]
+
+
+def test_a_wrong_vgg_file_is_named(releases, tmp_path):
+    (tmp_path / "cut.safetensors").write_bytes(b"12345678{")
+    for file in (releases["LiteCSDNet"], tmp_path / "cut.safetensors"):
+        with pytest.raises(CSDError, match=file.name):
+            build_loss({"type": "CSDPerceptualLoss", "vgg_weights": str(file)})
+
+
+def test_without_vgg_training_does_not_start(basicsr, lol, monkeypatch):
+    def offline(*_):
+        raise ConnectionError
+
+    monkeypatch.setattr("csd_basicsr.losses.vgg.hf_hub_download", offline)
+    message = basicsr.train("train:perceptual_opt={type: CSDPerceptualLoss}", status=1).err
+    assert "vgg_weights" in message.splitlines()[-1] and "Start training" not in message
