@@ -13,10 +13,11 @@ setup(
     python_requires=">=3.10,<3.13",  # BasicSR 1.4.2 does not build on 3.13
     packages=[*find_packages(include=["csd_basicsr*"]), "csd_basicsr.options"],
     package_dir={"csd_basicsr.options": "options"},
-    package_data={"csd_basicsr": ["py.typed"], "csd_basicsr.options": ["*.yml"]},
+    package_data={"csd_basicsr": ["py.typed", "report/page.html"], "csd_basicsr.options": ["*.yml"]},
     install_requires=[
         "basicsr==1.4.2",
         "huggingface-hub>=0.20",
+        "jinja2>=3",
         "lmdb>=1.4",
         "numpy",
         "opencv-python>=4.12",
@@ -36,6 +37,7 @@ setup(
             "build",
             "hypothesis",
             "mypy",
+            "playwright",
             "pytest",
             "pytest-timeout",
             "ruff",

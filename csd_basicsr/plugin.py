@@ -16,8 +16,12 @@ MOVED_MODULES = {
 REGISTERING_MODULES = (
     "archs.csd_arch",
     "data.paired_dataset",
+    "data.unpaired_dataset",
     "losses.basic_loss",
+    "losses.gan_loss",
     "losses.perceptual_loss",
+    "metrics.gt_mean",
+    "models.csdgan_model",
     "models.csdnet_model",
 )
 

@@ -19,6 +19,7 @@ path:
 
 val:
   save_img: true
-  metrics:  # on rounded 8-bit RGB, whole images
+  save_decomposition: false  # true: also the guidance, illumination, reflectance and a feature
+  metrics:
     psnr: {type: calculate_psnr, crop_border: 0}
     ssim: {type: calculate_ssim, crop_border: 0}

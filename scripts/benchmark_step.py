@@ -18,7 +18,7 @@ def build(flags: argparse.Namespace, tuned: bool) -> CSDNetModel:
     file = OptionFile(flags.opt)
     for override in flags.force_yml:
         file.override(override)
-    machine = {"num_gpu": int(torch.cuda.is_available()), "dist": False, "is_train": True}
+    machine = {"num_gpu": int(torch.cuda.is_available()), "dist": False, "is_train": True, "path": {}}
     return CSDNetModel(file.options | machine | {"tuned": tuned})
 
 

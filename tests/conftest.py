@@ -20,7 +20,17 @@ def prepared(tmp_path_factory):
     root = tmp_path_factory.mktemp("prepared")
     for seed, (part, count) in enumerate({"our485": 12, "eval15": 3}.items()):
         write_pairs(root / "LOLdataset" / part, count, seed=seed)
-    assert main(["prepare", "lol", str(root / "LOLdataset"), "--val", "2", "-o", str(root / "datasets/lmdb")]) == 0
+    for seed, split in enumerate(("train", "test"), 2):
+        write_pairs(root / "fivek" / split, 3, seed=seed, sides=("input", "target"))
+    write_pairs(root / "large", 3, seed=4, size=(100, 200))  # NIQE needs this much
+    for arguments in (
+        ["lol", root / "LOLdataset", "--val", "2"],
+        ["lol", root / "LOLdataset", "--downscale", "2"],
+        ["fivek", root / "fivek"],
+        ["unpaired", root / "large/low", root / "LOLdataset/our485/high"],
+        ["photos", root / "large/low", "--name", "LIME"],
+    ):
+        assert main(["prepare", *map(str, arguments), "-o", str(root / "datasets/lmdb")]) == 0
     return root
 
 

@@ -12,6 +12,7 @@ from basicsr.utils import get_root_logger
 from basicsr.utils.registry import ARCH_REGISTRY, LOSS_REGISTRY, METRIC_REGISTRY, MODEL_REGISTRY
 from torch import nn
 
+from csd_basicsr.models.csdgan_model import CSDGANModel
 from csd_basicsr.models.csdnet_model import CSDNetModel
 
 get_root_logger()  # in plain BasicSR this costs the run its log file
@@ -35,7 +36,7 @@ class Watching:
             "names": self.names,
             "crops": [digest(crop) for crop in self.lq],
             "rate": self.get_current_learning_rate()[0],
-            "weights": digest(*self.net_g.parameters()),
+            "weights": digest(*(weight for each in self.optimizers for weight in each.param_groups[0]["params"])),
             "note": self.opt["train"].get("my_note"),
         }
         with Path(f"{self.opt['name']}_{self.opt['rank']}.jsonl").open("a") as file:
@@ -59,6 +60,19 @@ class WatchedModel(Watching, CSDNetModel):
 @MODEL_REGISTRY.register()
 class WatchedStockModel(Watching, SRModel):
     pass
+
+
+@MODEL_REGISTRY.register()
+class WatchedGANModel(Watching, CSDGANModel):
+    pass
+
+
+@ARCH_REGISTRY.register()
+class EighthsNet(nn.Sequential):
+    """Gives a smaller picture, and no error, unless each side is a multiple of 8."""
+
+    def __init__(self):
+        super().__init__(nn.Conv2d(3, 4, 8, stride=8), nn.BatchNorm2d(4), nn.ConvTranspose2d(4, 3, 8, stride=8))
 
 
 @ARCH_REGISTRY.register()

@@ -42,6 +42,8 @@ AS_STOCK = (
     "datasets:train:darken=none",
     "datasets:val:type=PairedImageDataset",
 )
+GAN = OPTIONS / "train_csdgan.yml"
+SMALL_GAN = "network_g={type: LiteCSDNet, residual: true}", "network_d:width=4", "network_d_local:width=4"
 WITH_PLUGIN = f"plugins=[{ROOT / 'tests' / 'plugin_for_tests.py'}]"
 
 
@@ -127,8 +129,19 @@ def start_training(*overrides, file=LITE, flags=(), launcher=(), env=None, log="
         )
 
 
+def script(name, *arguments):
+    return subprocess.run(
+        [sys.executable, ROOT / "scripts" / name, *map(str, arguments)], capture_output=True, text=True
+    )
+
+
 def checkpoint(name="run", iteration="latest", network="g"):
     return Path("experiments", name, "models", f"net_{network}_{iteration}.pth")
+
+
+def steps(rank=0, name="run"):
+    """What the plugin's watched models saw at each iteration."""
+    return [json.loads(line) for line in Path(f"{name}_{rank}.jsonl").read_text().splitlines()]
 
 
 def same_tensors(first, second):
@@ -141,7 +154,8 @@ def same_tensors(first, second):
 
 def read_scores(path):
     with Path(path).open(encoding="utf-8", newline="") as file:
-        return {row.pop("image"): {key: float(value) for key, value in row.items()} for row in csv.DictReader(file)}
+        (_, *metrics), *rows = csv.reader(file)
+    return {name: dict(zip(metrics, map(float, values), strict=True)) for name, *values in rows}
 
 
 def resolved_options(folder="experiments/run"):

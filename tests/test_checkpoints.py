@@ -14,7 +14,7 @@ from support import AS_STOCK, FIXTURES, OPTIONS, checkpoint, same_tensors
 from csd_basicsr import CSDError, load_network
 from csd_basicsr.host.images import decode
 from csd_basicsr.networks.csd import NETWORKS, LiteCSDNet
-from csd_basicsr.networks.settings import RECORD_KEY
+from csd_basicsr.networks.record import RECORD_KEY
 
 
 @pytest.mark.parametrize("name", NETWORKS)
@@ -113,7 +113,7 @@ def test_options_that_contradict_the_checkpoint_are_refused_unless_not_strict(re
     gan_as_net = basicsr.test(
         f"path:pretrain_network_g={releases['CSDGAN']}", file=OPTIONS / "test_csdnet_lol.yml", status=1
     )
-    assert "made with type: CSDGAN, but network_g says type: CSDNet" in gan_as_net.err
+    assert "made with type: CSDGAN, but the options say type: CSDNet" in gan_as_net.err
     higher_floor = f"path:pretrain_network_g={releases['LiteCSDNet']}", "network_g:floor=0.05"
     assert "floor: 1e-06" in basicsr.train(*higher_floor, status=1).err
     basicsr.train(*higher_floor, "path:strict_load_g=false")

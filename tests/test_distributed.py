@@ -1,10 +1,21 @@
-import json
 import os
 import socket
 from pathlib import Path
 
 import pytest
-from support import AS_STOCK, WITH_PLUGIN, checkpoint, needs_cuda, read_scores, same_tensors, start_training
+from support import (
+    AS_STOCK,
+    GAN,
+    LITE,
+    SMALL_GAN,
+    WITH_PLUGIN,
+    checkpoint,
+    needs_cuda,
+    read_scores,
+    same_tensors,
+    start_training,
+    steps,
+)
 
 pytestmark = pytest.mark.usefixtures("basicsr", "lol")
 RUN = WITH_PLUGIN, "model_type=WatchedModel", "val:val_freq=2", "train:ema_decay=0"
@@ -16,10 +27,12 @@ def free_port():
         return server.getsockname()[1]
 
 
-def torchrun(*overrides, ranks=2, flags=()):
+def torchrun(*overrides, ranks=2, flags=(), file=LITE):
     launcher = "-m", "torch.distributed.run", f"--nproc_per_node={ranks}"
     launcher += "--master_addr=127.0.0.1", f"--master_port={free_port()}"
-    process = start_training(*RUN, *overrides, flags=["--launcher", "pytorch", *flags], launcher=launcher, env=LOOPBACK)
+    process = start_training(
+        *RUN, *overrides, file=file, flags=["--launcher", "pytorch", *flags], launcher=launcher, env=LOOPBACK
+    )
     assert process.wait() == 0, Path("process.log").read_text()
 
 
@@ -39,7 +52,7 @@ def srun(*overrides, cue=""):
 
 def test_two_ranks_share_the_data_validate_stop_together_and_resume():
     torchrun("name=unbroken", "datasets:train:num_worker_per_gpu=1")
-    first, second = (list(map(json.loads, Path(f"unbroken_{rank}.jsonl").read_text().splitlines())) for rank in "01")
+    first, second = steps(0, "unbroken"), steps(1, "unbroken")
     assert len({name for step in first[:2] + second[:2] for name in step["names"]}) == 8  # a whole epoch
     assert len(first) == 6 and [step["weights"] for step in first] == [step["weights"] for step in second]
     assert len(read_scores("experiments/unbroken/scores/LOL-val_4.csv")) == 2
@@ -47,6 +60,13 @@ def test_two_ranks_share_the_data_validate_stop_together_and_resume():
     assert srun(cue="SIGTERM@3/1") == [143, 143] and checkpoint(iteration=3).exists()
     torchrun(flags=["--auto_resume"])
     assert same_tensors(checkpoint(), checkpoint("unbroken"))
+
+
+def test_two_ranks_keep_a_gans_three_networks_equal():
+    torchrun(*SMALL_GAN, "model_type=WatchedGANModel", file=GAN)
+    first, second = steps(0), steps(1)
+    assert len(first) == 6 and [step["weights"] for step in first] == [step["weights"] for step in second]
+    assert first[0]["crops"] != second[0]["crops"]
 
 
 def test_when_one_rank_fails_none_hangs():

@@ -63,3 +63,20 @@ def test_without_vgg_training_does_not_start(basicsr, lol, monkeypatch):
     monkeypatch.setattr("csd_basicsr.losses.vgg.hf_hub_download", offline)
     message = basicsr.train("train:perceptual_opt={type: CSDPerceptualLoss}", status=1).err
     assert "vgg_weights" in message.splitlines()[-1] and "Start training" not in message
+
+
+def test_reconstruction_loss():
+    reflectance, illumination, dark = (torch.full((1, 3, 2, 2), value) for value in (0.5, 0.2, 0.25))
+    loss = build_loss({"type": "CSDReconstructionLoss"})(reflectance, illumination, dark)
+    assert loss.item() == pytest.approx(0.25 - 0.75 * 0.2)
+
+
+@pytest.mark.parametrize(
+    ("relativistic", "discriminator", "generator"),
+    # Relative to the other kind's mean, the real scores are 0 and 2 and the fake ones -1 and -1.
+    [(True, (1 + 1) / 2, 10 * (2 + 4) / 2), (False, (2 + 1) / 2, 0)],
+)
+def test_least_squares_gan_loss(relativistic, discriminator, generator):
+    loss = build_loss({"type": "CSDLeastSquaresGANLoss", "loss_weight": 10, "relativistic": relativistic})
+    real, fake = torch.tensor([1.0, 3.0]), torch.tensor([1.0, 1.0])
+    assert (loss(real, fake, is_disc=True), loss(real, fake, is_disc=False)) == (discriminator, generator)

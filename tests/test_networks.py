@@ -9,6 +9,7 @@ from csd_basicsr import CSDError, load_network
 from csd_basicsr.networks import guidance
 from csd_basicsr.networks.csd import NETWORKS, CSDNet, LiteCSDNet
 from csd_basicsr.networks.padding import crop_to, pad_to
+from csd_basicsr.networks.settings import CHOICES
 
 EXPECTED = np.load(FIXTURES / "expected.npz")
 PHOTO = torch.from_numpy(EXPECTED["input"]).permute(2, 0, 1)[None] / 255
@@ -102,3 +103,49 @@ def test_bad_settings_are_named(bad):
 def test_grey_input_is_refused():
     with pytest.raises(ValueError, match=r"\(N, 3, H, W\)"):
         LiteCSDNet()(torch.rand(1, 1, 8, 8))
+
+
+@given(st.fixed_dictionaries({key: st.sampled_from(names) for key, names in CHOICES.items()}), sides, sides)
+def test_every_ablation_runs_and_uses_all_its_parameters(settings, height, width):
+    network, image = narrow("CSDNet", **settings), torch.rand(2, 3, height, width)
+    parts = network(image, decompose=True)
+    (parts.enhanced.sum() + parts.illumination.sum()).backward()
+    assert parts.enhanced.shape == image.shape and parts.divided.shape[2:] == image.shape[2:]
+    assert all(weight.grad.isfinite().all() for weight in network.parameters())
+
+
+@pytest.mark.parametrize(
+    ("settings", "divided"),
+    [
+        ({"divide": "upsampled"}, [True, False]),
+        ({"divide": "skip"}, [False, True]),
+        ({"divide": "both"}, [True, True]),
+        ({"join": "loss"}, [False, False]),
+    ],
+)
+def test_only_the_chosen_halves_depend_on_the_illumination(settings, divided):
+    network, joined = LiteCSDNet(**settings), []
+    network.reflectance_decoder[0].units.register_forward_pre_hook(lambda _, inputs: joined.append(inputs[0]))
+    network(PHOTO)
+    gate_bias = network.illumination_decoder[0].units[1].norm.bias
+    gradients = [
+        torch.autograd.grad(half.square().sum(), gate_bias, retain_graph=True, materialize_grads=True)[0]
+        for half in joined[0].chunk(2, dim=1)
+    ]
+    assert [bool(gradient.any()) for gradient in gradients] == divided
+
+
+@pytest.mark.parametrize("layout", CHOICES["layout"])
+def test_the_result_is_the_quotient_or_with_a_loss_the_reflectance(layout):
+    for join in CHOICES["join"]:
+        parts = LiteCSDNet(layout=layout, join=join)(PHOTO, decompose=True)
+        expected = parts.reflectance / parts.illumination if join == "csd" else parts.reflectance
+        torch.testing.assert_close(2 * parts.enhanced - 1, expected)
+
+
+def test_the_papers_unit_order():
+    network = LiteCSDNet(unit_order="paper")
+    layers = [type(layer).__name__ for layer in network.reflectance_encoder.levels[1][0]]
+    assert layers == ["Conv2d", "BatchNorm2d", "ReLU"]
+    with pytest.raises(CSDError, match="unit_order: paper"):
+        LiteCSDNet().load_state_dict(network.state_dict())

@@ -73,7 +73,7 @@ def test_a_mistake_is_named_with_its_line_before_any_work(old, new, words, basic
     [
         (["train:totl_iter=5"], "--force_yml: train:totl_iter = 5: is not a known key; did you mean total_iter?"),
         (["train:total_iter"], "should look like"),
-        (["name:x=1"], "has no keys"),
+        (["name:x=1"], "has no key or position x"),
         (["train:total_iter=none"], "total_iter: is required"),
         (["train:optim_g:betas=[__import__('os').mkdir('ran')]"], "betas"),
         (["network_g:guidance=edges"], "difference, max_edge, none"),
@@ -81,6 +81,7 @@ def test_a_mistake_is_named_with_its_line_before_any_work(old, new, words, basic
         (["train:perceptual_opt={type: PerceptualLoss, layer_weights: {}, criterion: l2}"], "crashes in BasicSR"),
         (["train:gan_opt={type: GANLoss, gan_type: hinge}"], "gan_opt"),
         ([*AS_STOCK, "datasets:train:darken=[2,4]"], "darken = [2, 4]: is not read"),
+        (["train:perceptul_opt=none"], "did you mean perceptual_opt?"),
         (["train:my_note=hello"], "my_note"),
         (["plugins=[no_such_plugin]"], "cannot import no_such_plugin"),
     ],

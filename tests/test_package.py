@@ -56,6 +56,7 @@ def test_the_wheel_holds_every_module_and_option_file(tmp_path):
     subprocess.run([sys.executable, "-m", "build", "-nx", "-o", tmp_path, source], check=True, capture_output=True)
     wanted = {path.relative_to(ROOT).as_posix() for path in (ROOT / "csd_basicsr").rglob("*.py")}
     wanted |= {f"csd_basicsr/options/{path.name}" for path in OPTIONS.glob("*.yml")}
+    wanted.add("csd_basicsr/report/page.html")
     assert wanted <= set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
 
 

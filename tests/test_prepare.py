@@ -131,3 +131,21 @@ def test_real_lol_and_fivek(basicsr):
     basicsr("prepare", "fivek", PUBLIC_DATA / "FiveK")
     assert counts("LOL") == paired(train=23, val=2, test=15)
     assert counts("FiveK")["test/high"] == 50 and counts("FiveK")["train/low"] + counts("FiveK")["val/low"] == 300
+
+
+def test_photos_come_from_sub_folders_too(basicsr):
+    for seed, file in enumerate(["Bus/1.jpg", "Cat/1.JPEG", "top.png", "__MACOSX/Bus/1.jpg"]):
+        write_image(f"ExDark/{file}", scene(seed))
+    basicsr("prepare", "photos", "ExDark")
+    assert [image.name for image in list_images(Path("datasets/lmdb/ExDark/test/low.lmdb"))] == [
+        "Bus/1",
+        "Cat/1",
+        "top",
+    ]
+
+
+def test_downscaling_keeps_a_pair_aligned(basicsr):
+    write_pairs(".", 1, size=(41, 50))
+    basicsr("prepare", "paired", "low", "high", "--downscale", "3")
+    [low], [high] = (list_images(Path(f"datasets/lmdb/paired-x3/train/{side}.lmdb")) for side in ("low", "high"))
+    np.testing.assert_allclose(low.pixels(), (high.pixels() // 5).reshape(13, 3, 16, 3, 3).mean(axis=(1, 3)), atol=0.51)

@@ -17,6 +17,7 @@ from support import (
     read_scores,
     same_tensors,
     scene,
+    steps,
     write_image,
 )
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -30,10 +31,6 @@ pytestmark = pytest.mark.usefixtures("basicsr", "lol")
 WATCHED = WITH_PLUGIN, "model_type=WatchedModel"
 WATCHED_STOCK = WITH_PLUGIN, *AS_STOCK, "model_type=WatchedStockModel"
 both_models = pytest.mark.parametrize("model", [WATCHED, WATCHED_STOCK], ids=["ours", "stock"])
-
-
-def steps(name="run"):
-    return [json.loads(line) for line in Path(f"{name}_0.jsonl").read_text().splitlines()]
 
 
 def curves(name="run"):
@@ -96,7 +93,7 @@ val: {val_freq: !!float 5e3, save_img: true, metrics: {psnr: {type: calculate_ps
 def test_training_brightens_in_every_precision(dtype, gpus, basicsr, monkeypatch):
     if dtype == torch.float16 and not gpus:
         pytest.skip("fp16 is for GPUs")
-    monkeypatch.setattr("csd_basicsr.models.csdnet_model.mixed_dtype", lambda *_: dtype)
+    monkeypatch.setattr("csd_basicsr.models.base_model.mixed_dtype", lambda *_: dtype)
     basicsr.train(f"num_gpu={gpus}", "train:total_iter=80", "train:optim_g:lr=3e-3", "datasets:train:darken=none")
     assert min(row["psnr"] for row in read_scores("experiments/run/scores/LOL-val_80.csv").values()) > 17  # from 6
 
@@ -113,12 +110,13 @@ def test_a_stock_pixel_loss_alone_will_do(basicsr):
 
 
 @both_models
-def test_the_ema_has_batchnorms_statistics(model, basicsr):
-    basicsr.train(*model)
-    saved = torch.load(checkpoint())
-    statistics = [key for key in saved["params"] if "running_" in key]
-    assert statistics and all(torch.equal(saved["params"][key], saved["params_ema"][key]) for key in statistics)
-    assert not same_tensors(saved["params"], saved["params_ema"])
+def test_the_ema_follows_batchnorms_statistics(model, basicsr):
+    basicsr.train(*model, "train:total_iter=2", "logger:save_checkpoint_freq=1")
+    first, second = (torch.load(checkpoint(iteration=number)) for number in (1, 2))
+    statistics = [key for key in second["params"] if "running_" in key]
+    expected = {key: (2 * first["params_ema"][key] + 9 * second["params"][key]) / 11 for key in statistics}
+    torch.testing.assert_close({key: second["params_ema"][key] for key in statistics}, expected)
+    assert statistics and not same_tensors(second["params"], second["params_ema"])
 
 
 @both_models
@@ -127,8 +125,8 @@ def test_crops_are_fresh_each_epoch_and_depend_on_the_seed_alone(model, basicsr)
         settings = f"name={name}", f"datasets:train:num_worker_per_gpu={workers}", f"manual_seed={seed}"
         basicsr.train(*model, *settings, "train:total_iter=15")
     assert len({crop for step in steps() for crop in step["crops"]}) == 30
-    assert steps() == steps("alone")
-    assert [step["names"] for step in steps()] != [step["names"] for step in steps("other")]
+    assert steps() == steps(name="alone")
+    assert [step["names"] for step in steps()] != [step["names"] for step in steps(name="other")]
 
 
 @pytest.mark.parametrize("batch", [6, 16])

@@ -1,15 +1,23 @@
 import json
 import math
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from support import AS_STOCK, WITH_PLUGIN, checkpoint, read_scores, same_tensors, scene, write_image
+from basicsr.utils import img2tensor, tensor2img
+from support import AS_STOCK, OPTIONS, WITH_PLUGIN, checkpoint, read_scores, same_tensors, scene, write_image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from csd_basicsr import load_network
+from csd_basicsr.host.images import decode, to_float
+from csd_basicsr.metrics.gt_mean import csd_psnr_gt_mean, csd_ssim_gt_mean
 
 pytestmark = pytest.mark.usefixtures("lol")
 NIQE = "val:metrics:niqe={type: calculate_niqe, crop_border: 0}"
 EVERY_THIRD = "val:val_freq=3", "logger:save_checkpoint_freq=3"
+TEXTURED = "network_g:residual=true"  # or a barely trained network gives a flat picture, which has no NIQE
 SIDES = ("lq", "low"), ("gt", "high")
 NO_REFERENCES = "{name: night, type: SingleImageDataset, dataroot_lq: night}"
 
@@ -25,7 +33,7 @@ def best():
 @pytest.mark.parametrize("model", [(), AS_STOCK], ids=["ours", "stock"])
 def test_a_set_without_references_gets_only_metrics_that_need_none(model, basicsr):
     write_image("night/a.png", noise(0))
-    basicsr.train(*model, f"datasets:val={NO_REFERENCES}", NIQE, *EVERY_THIRD, "val:best_metric=niqe")
+    basicsr.train(*model, f"datasets:val={NO_REFERENCES}", NIQE, *EVERY_THIRD, TEXTURED, "val:best_metric=niqe")
     scores = [read_scores(f"experiments/run/scores/night_{iteration}.csv")["a"] for iteration in (3, 6)]
     assert [list(row) for row in scores] == [["niqe"], ["niqe"]]
     assert best()["night"]["niqe"]["val"] == pytest.approx(min(row["niqe"] for row in scores))
@@ -36,7 +44,7 @@ def test_a_set_without_references_gets_only_metrics_that_need_none(model, basics
 def test_an_image_too_small_for_niqe_is_named_and_left_out_of_the_mean(basicsr):
     write_image("night/large.png", noise(0))
     write_image("night/small.png", noise(0, side=20))
-    basicsr.train()
+    basicsr.train(TEXTURED)
     outcome = basicsr.test(f"datasets:test={NO_REFERENCES}", NIQE)
     scores = read_scores("results/run/scores/night.csv")
     assert math.isnan(scores["small"]["niqe"]) and "omits them:\n  small" in outcome.err
@@ -81,3 +89,39 @@ def test_validation_leaves_training_alone(basicsr):
     basicsr.train("val:val_freq=1", "train:ema_decay=0")
     basicsr.train("name=unvalidated", "val=none", "train:ema_decay=0")
     assert same_tensors(checkpoint(), checkpoint("unvalidated")) and list(torch.load(checkpoint())) == ["params"]
+
+
+def test_gt_mean_scores_ignore_a_change_of_exposure_and_say_so(basicsr):
+    reference = scene(0) // 2 * 2
+    assert csd_psnr_gt_mean(reference // 2, reference) == math.inf
+    assert csd_ssim_gt_mean(reference // 2, reference) == pytest.approx(1)
+    assert math.isfinite(csd_psnr_gt_mean(0 * reference, reference))
+    basicsr.train()
+    told = basicsr.test("val:metrics:fair={type: csd_psnr_gt_mean, crop_border: 2, test_y_channel: true}").out
+    assert "psnr: calculate_psnr on RGB, clamped and rounded to 8 bits, no border cut, mean over images\n" in told
+    assert re.search(r"fair: csd_psnr_gt_mean on the Y .* 2 px of border cut.*reference's mean grey", told)
+
+
+def test_the_no_reference_file_says_which_sets_were_absent(basicsr):
+    basicsr.train()
+    file = OPTIONS / "test_no_reference.yml"
+    assert "not tested: NPE, NASA, MEF, DICM, ExDark\n" in basicsr.test("network_g:type=LiteCSDNet", file=file).out
+    assert len(read_scores("results/run/scores/LIME.csv")) == 3
+    Path("datasets").unlink()
+    assert "none of DICM, ExDark, LIME" in basicsr.test(file=file, status=1).err
+
+
+def test_pictures_of_the_decomposition(basicsr):
+    basicsr.train("val:save_decomposition=true", "train:optim_g:lr=1e-2")
+    assert len(list(Path("experiments/run/visualization/decomposition/LOL-val/6").iterdir())) == 2 * 7
+    [panel] = EventAccumulator("tb_logger/run").Reload().Images("decomposition/LOL-val")
+    assert (panel.step, panel.height, panel.width) == (6, 128, 7 * 153)
+
+    basicsr.test("val:save_decomposition=true", "num_gpu=0")
+    folder = Path("results/run/visualization")
+    saved = {file.stem[2:]: decode(file.read_bytes()) for file in folder.glob("decomposition/LOL/1_*.png")}
+    parts = load_network(checkpoint())(img2tensor(to_float(saved["input"]))[None], decompose=True)
+    np.testing.assert_allclose(saved["illumination"][..., 0], tensor2img(parts.illumination), atol=1)
+    np.testing.assert_allclose(saved["reflectance"], tensor2img((parts.reflectance + 1) / 2), atol=1)
+    np.testing.assert_allclose(saved["result"], decode((folder / "LOL/1_run.png").read_bytes()), atol=1)
+    assert saved["guidance"].max() == 255 and (saved["feature_before"] != saved["feature_after"]).any()

@@ -7,31 +7,36 @@ from types import FrameType
 
 from csd_basicsr.errors import Stopped
 
-PUBLIC = {
-    "lol": "LOL",
-    "lol-v2": "LOL-v2, real and synthetic",
-    "fivek": "MIT-Adobe FiveK, as {train,test}/{input,target}",
+KINDS = {
+    "lol": ("LOL, from its zip file or folder", "SOURCE"),
+    "lol-v2": ("LOL-v2, real and synthetic, from its zip file or folder", "SOURCE"),
+    "fivek": ("MIT-Adobe FiveK, from a zip file or folder with {train,test}/{input,target}", "SOURCE"),
+    "paired": ("a folder of dark photos and one of their references, matched by name", "LOW", "HIGH"),
+    "unpaired": ("a folder of dark photos and one of unrelated well-lit photos", "DARK", "NORMAL"),
+    "photos": ("a test set without references, such as LIME or ExDark, with its sub-folders", "FOLDER"),
 }
-OWN = {
-    "paired": ("your dark photos and their references, matched by name", "LOW", "HIGH"),
-    "unpaired": ("your dark photos and unrelated well-lit ones", "DARK", "NORMAL"),
-}
+OWN_DATA = ("paired", "unpaired", "photos")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    common = argparse.ArgumentParser(add_help=False)
-    common.add_argument("-o", "--output", type=Path, default=Path("datasets/lmdb"), help="default: %(default)s")
-    common.add_argument("--val", type=_count, metavar="N", help="images to set aside (default: 5%%, at most 100)")
-    common.add_argument("--overwrite", action="store_true", help="replace an earlier preparation")
+    parser.set_defaults(val=None, downscale=1)
     kinds = parser.add_subparsers(dest="kind", metavar="KIND", required=True)
-    for kind, summary in PUBLIC.items():
-        subparser = kinds.add_parser(kind, help=summary, parents=[common])
-        subparser.add_argument("source", type=Path, metavar="SOURCE", help="the zip file or its folder")
-    for kind, (summary, low, high) in OWN.items():
-        subparser = kinds.add_parser(kind, help=summary, parents=[common])
-        subparser.add_argument("low", type=Path, metavar=low, help="the folder of dark photos")
-        subparser.add_argument("high", type=Path, metavar=high, help="the folder of well-lit photos")
-        subparser.add_argument("--name", default=kind, help="its folder under the output (default: %(default)s)")
+    for kind, (summary, *sources) in KINDS.items():
+        subparser = kinds.add_parser(kind, help=summary, description=f"Prepare {summary}.")
+        for source in sources:
+            subparser.add_argument("sources", type=Path, action="append", metavar=source)
+        subparser.add_argument("-o", "--output", type=Path, default=Path("datasets/lmdb"), help="default: %(default)s")
+        subparser.add_argument("--overwrite", action="store_true", help="replace an earlier preparation")
+        if kind in OWN_DATA:
+            default = "the folder's own" if kind == "photos" else kind
+            subparser.add_argument("--name", help=f"its name under the output (default: {default})")
+        if kind != "photos":
+            subparser.add_argument(
+                "--val", type=_count, metavar="N", help="images to set aside (default: 5%%, up to 100)"
+            )
+        if kind not in ("photos", "unpaired"):
+            about = "shrink the dark side, to train upscaling; adds -xN to the name"
+            subparser.add_argument("--downscale", type=int, choices=range(1, 9), default=1, metavar="N", help=about)
 
 
 def _count(text: str) -> int:
@@ -43,14 +48,15 @@ def _count(text: str) -> int:
 def run(flags: argparse.Namespace) -> None:
     from csd_basicsr.data.prepare import Preparation
 
-    preparation = Preparation(flags.output, flags.val, flags.overwrite, say=print)
+    preparation = Preparation(flags.output, flags.val, flags.overwrite, print, flags.downscale)
+    sources = [source.expanduser() for source in flags.sources]
     earlier = signal.signal(signal.SIGTERM, _stop)
     try:
-        if flags.kind in PUBLIC:
-            preparation.public(flags.kind, flags.source.expanduser())
+        if flags.kind in OWN_DATA:
+            name = flags.name or (sources[0].resolve().name if flags.kind == "photos" else flags.kind)
+            getattr(preparation, flags.kind)(name, *sources)
         else:
-            prepare = preparation.paired if flags.kind == "paired" else preparation.unpaired
-            prepare(flags.name, flags.low.expanduser(), flags.high.expanduser())
+            preparation.public(flags.kind, *sources)
     finally:
         signal.signal(signal.SIGTERM, earlier)
 

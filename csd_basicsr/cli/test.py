@@ -9,7 +9,6 @@ add_arguments = run_flags.add_arguments
 
 def run(flags: argparse.Namespace) -> None:
     from csd_basicsr.host import pipeline
-    from csd_basicsr.host.scores import score_table
 
-    if scores := pipeline.test(run_flags.request(flags, is_train=False)):
-        print(score_table(scores))
+    for line in pipeline.test(run_flags.request(flags, is_train=False)):
+        print(line)

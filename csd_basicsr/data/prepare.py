@@ -5,13 +5,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from csd_basicsr.data import scenes
 from csd_basicsr.data.layouts import LAYOUTS, Part, find_part, open_source
 from csd_basicsr.data.lmdb_writer import LONGEST_KEY, check_destination, write_dataset
 from csd_basicsr.errors import CSDError, listing
-from csd_basicsr.host.images import Location, Pixels, StoredImage, is_image, list_images, lmdb_key
+from csd_basicsr.host.images import Location, Pixels, StoredImage, is_image, list_images, list_images_below, lmdb_key
 from csd_basicsr.host.pairs import Pair, check_sizes, examine, find_pairs, match
 
 VAL_SHARE, MOST_VAL = 0.05, 100
@@ -24,6 +25,7 @@ class Preparation:
     val_count: int | None  # None leaves it to the size of the data set
     overwrite: bool
     say: Callable[[str], None]
+    downscale: int = 1  # of the dark side of pairs
 
     def public(self, kind: str, source: Path) -> None:
         """A known data set, of which a part will do."""
@@ -37,7 +39,7 @@ class Preparation:
             expected = [f"{part.folder}/{side}" for part in parts for side in (part.low, part.high)]
             raise CSDError(listing(f"{source} is not {kind}: it has none of these folders:", expected))
         for name in filter(found.get, found):
-            check_destination(self.output / name, [source], self.overwrite)
+            check_destination(self._destination(name), [source], self.overwrite)
         for name, present in found.items():
             splits = {
                 split: self._available_pairs(f"{name}'s {split} set", part, present.get(split))
@@ -58,8 +60,18 @@ class Preparation:
         train, val = self._split(darks, examine(_inspect, darks + normals)[: len(darks)])
         self._write(name, {"train/low": train, "train/high": normals, "val/low": val})
 
+    def photos(self, name: str, folder: Path) -> None:
+        """A test set without references."""
+        check_destination(self._destination(name), [folder], self.overwrite)
+        samples: list[Sample] = [(image,) for image in list_images_below(folder)]
+        examine(_inspect, samples)
+        self._write(name, {"test/low": samples})
+
+    def _destination(self, name: str) -> Path:
+        return self.output / (name if self.downscale == 1 else f"{name}-x{self.downscale}")
+
     def _own_folders(self, name: str, *folders: Path) -> tuple[Path, Path]:
-        check_destination(self.output / name, folders, self.overwrite)
+        check_destination(self._destination(name), folders, self.overwrite)
         for folder in filter(Path.is_dir, folders):
             self._mention_strays(folder)
         return folders[0], folders[1]
@@ -102,14 +114,36 @@ class Preparation:
     def _write(self, name: str, databases: dict[str, Sequence[Sample]]) -> None:
         """A pair goes by the dark image's name in both of its databases, as BasicSR needs."""
         contents = {
-            database: {sample[0].name: sample[-1 if database.endswith("high") else 0] for sample in samples}
+            database: {sample[0].name: self._side(sample, database.endswith("low")) for sample in samples}
             for database, samples in databases.items()
             if samples
         }
-        write_dataset(self.output / name, contents)
-        self.say(
-            listing(f"Wrote {self.output / name}:", [f"{key}.lmdb: {len(contents[key])} images" for key in contents])
-        )
+        write_dataset(self._destination(name), contents)
+        sizes = [f"{database}.lmdb: {len(images)} images" for database, images in contents.items()]
+        self.say(listing(f"Wrote {self._destination(name)}:", sizes))
+
+    def _side(self, sample: Sample, is_low: bool) -> StoredImage:
+        image = sample[0 if is_low else -1]
+        return image if self.downscale == 1 else ScaledImage(image.name, image.path, image, self.downscale, is_low)
+
+
+@dataclass(frozen=True)
+class ScaledImage(StoredImage):
+    """One side of a pair for upscaling: trimmed to a multiple of the factor, and on the dark side shrunk by it."""
+
+    original: StoredImage
+    factor: int
+    shrunk: bool
+
+    def content(self) -> bytes:
+        pixels = self.original.pixels()
+        height, width = (side // self.factor for side in pixels.shape[:2])
+        if not (height and width):
+            raise CSDError(f"{self} is too small to shrink by {self.factor}.")
+        pixels = pixels[: height * self.factor, : width * self.factor]
+        if self.shrunk:
+            pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
+        return cv2.imencode(".tiff" if pixels.dtype.kind == "f" else ".png", pixels)[1].tobytes()
 
 
 def _inspect(sample: Sample) -> Pixels:

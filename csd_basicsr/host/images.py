@@ -5,7 +5,7 @@ import re
 import zipfile
 from abc import ABC, abstractmethod
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path, PurePath
 from typing import Any
@@ -101,6 +101,19 @@ def list_images(location: Location) -> list[StoredImage]:
     if not images:
         raise CSDError(f"{location} holds no images ({', '.join(IMAGE_SUFFIXES)}). Sub-folders are not searched.")
     return sorted(images, key=lambda image: image.name)
+
+
+def list_images_below(folder: Path) -> list[StoredImage]:
+    """The images of a folder and its sub-folders, named by their path from it."""
+    if not folder.is_dir():
+        raise CSDError(f"{folder} is not a folder.")
+    images = [
+        replace(image, name=(inner.relative_to(folder) / image.name).as_posix())
+        for inner in (folder, *filter(Path.is_dir, folder.rglob("*")))
+        if not any(part.startswith((".", "__MACOSX")) for part in inner.relative_to(folder).parts)
+        for image in _list_files(inner)
+    ]
+    return sorted(images, key=lambda image: image.name) or list_images(folder)  # which explains why there are none
 
 
 def is_image(file_name: str) -> bool:

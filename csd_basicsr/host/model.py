@@ -26,11 +26,21 @@ class HostModel(Validation, Saving, Optimisation):
 
     @torch.no_grad()
     def model_ema(self, decay: float = 0.999) -> None:
-        """BasicSR never gives the averaged network BatchNorm's statistics, which ruins its results."""
+        """BasicSR never gives the averaged network BatchNorm's statistics, which ruins its results.
+
+        They are averaged too, since the latest ones belong to the latest weights and can cost the average a decibel.
+        """
         source, average = self.get_bare_model(self.net_g), self.net_g_ema
         get_ema_multi_avg_fn(decay)(list(average.parameters()), list(source.parameters()), None)
-        for averaged, current in zip(average.buffers(), source.buffers(), strict=True):
-            averaged.copy_(current)
+        for (name, averaged), current in zip(average.named_buffers(), source.buffers(), strict=True):
+            if name.endswith(("running_mean", "running_var")):
+                averaged.lerp_(current, 1 - self.warmed_up(decay))
+            else:
+                averaged.copy_(current)
+
+    def warmed_up(self, decay: float) -> float:
+        """A decay that is lower at first, so that an average soon forgets its arbitrary start."""
+        return min(decay, self.iteration / (self.iteration + 9))
 
     def reduce_loss_dict(self, loss_dict: dict[str, Tensor]) -> dict[str, Tensor]:
         """Leave the terms on the device until they are logged; BasicSR waits for them at every iteration."""

@@ -29,6 +29,8 @@ SCHEDULERS: dict[str, Callable[..., Any]] = {
 
 
 class Optimisation(BaseModel):
+    iteration = 0
+
     def get_optimizer(self, optim_type: str, params: Iterable[Any], lr: float, **options: Any) -> Optimizer:
         return OPTIMIZERS[optim_type](params, lr=lr, **options)  # type: ignore[call-arg]
 
@@ -42,6 +44,7 @@ class Optimisation(BaseModel):
             super().setup_schedulers()
 
     def update_learning_rate(self, current_iter: int, warmup_iter: int = -1) -> None:
+        self.iteration = current_iter
         if current_iter <= warmup_iter:
             # MultiStepLR goes on from the optimiser's rate, so it would keep the last warm-up rate for good.
             self._set_lr([scheduler.get_last_lr() for scheduler in self.schedulers])

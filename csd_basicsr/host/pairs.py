@@ -5,7 +5,6 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import PurePath
 from typing import NamedTuple, TypeVar
 
 import torch
@@ -13,7 +12,7 @@ from basicsr.utils.dist_util import master_only
 from tqdm import tqdm
 
 from csd_basicsr.errors import CSDError, listing
-from csd_basicsr.host.images import Location, StoredImage, is_image, list_images
+from csd_basicsr.host.images import Location, StoredImage, list_images
 
 ROLE = "low|dark|input|lq|high|normal|target|gt"
 ROLE_AT_EITHER_END = re.compile(rf"^({ROLE})[-_. ]*|[-_. ]*({ROLE})$")
@@ -63,12 +62,6 @@ def _without_role(name: str) -> str:
     return ROLE_AT_EITHER_END.sub("", _folded(name))
 
 
-def display_name(path: str) -> str:
-    """A file's stem, or an LMDB key with any dots that it has."""
-    file = PurePath(path)
-    return file.stem if is_image(file.name) else file.name
-
-
 @master_only
 def check_pairs(pairs: Sequence[Pair], scale: int, spare: int = 0, crop: int = 0) -> None:
     """Refuse, by name, pairs that are unreadable, unequal in size or smaller than `crop`."""
@@ -80,6 +73,11 @@ def check_pairs(pairs: Sequence[Pair], scale: int, spare: int = 0, crop: int = 0
             raise CSDError(f"{pair.high} is smaller than gt_size {crop} (CSDPairedDataset would mirror it out)")
 
     examine(check, pairs)
+
+
+@master_only
+def check_images(images: Sequence[StoredImage]) -> None:
+    examine(lambda image: image.size(), images)
 
 
 def check_sizes(pair: Pair, low: Sequence[int], high: Sequence[int], scale: int = 1, spare: int = 0) -> None:

@@ -21,7 +21,7 @@ from csd_basicsr.host.distributed import Ranks, launched
 from csd_basicsr.host.loader import build_train_loader, stop_workers
 from csd_basicsr.host.model import HostModel, hosted
 from csd_basicsr.host.options import Request, read_options, runtime_options, usable_gpus
-from csd_basicsr.host.scores import Scores
+from csd_basicsr.host.scores import convention, score_table
 from csd_basicsr.host.stock_data import build_checked_dataset, repair_stock_datasets
 from csd_basicsr.host.supervisor import Supervisor
 
@@ -41,13 +41,20 @@ def train(request: Request) -> None:
             basicsr.train.train_pipeline(run.opt["root_path"])
 
 
-def test(request: Request) -> Scores:
-    """Return the mean scores by data set and metric; they are empty on ranks other than 0."""
+def test(request: Request) -> list[str]:
+    """Return the lines that tell the results; there are none on ranks other than 0."""
     with _started(request) as run:
         parts: dict[str, Any] = {"build_dataset": build_checked_dataset, "build_model": run.build_model}
         with patch.multiple(basicsr.test, **run.common_parts(), **parts):
             basicsr.test.test_pipeline(run.opt["root_path"])
-        return run.model.mean_scores
+        if run.ranks.rank != 0:
+            return []
+        scores, metrics = run.model.mean_scores, run.opt["val"].get("metrics", {})
+        used = [name for name in metrics if any(name in row for row in scores.values())]
+        lines = [score_table(scores), "", *(f"{name}: {convention(metrics[name])}" for name in used)] if scores else []
+        if absent := run.opt["absent_datasets"]:
+            lines.append(f"Not prepared, so not tested: {', '.join(absent)}")
+        return [*lines, f"The run is in {run.opt['path']['results_root']}"]
 
 
 def _done_already(*_arguments: Any) -> None:
@@ -120,6 +127,9 @@ def _started(request: Request) -> Iterator[_Run]:
         if options["num_gpu"] not in ("auto", gpus) and not opt["dist"]:
             get_root_logger().warning(f"num_gpu is {options['num_gpu']}, but {gpus or 'no'} GPU is at hand.")
 
+        if opt["absent_datasets"]:
+            get_root_logger().warning(f"Leaving out optional data sets: {', '.join(opt['absent_datasets'])}.")
+
         state = None
         if states:
             chosen = resume.newest_whole(states, opt) if ranks.rank == 0 else Path()
@@ -134,7 +144,13 @@ def _started(request: Request) -> Iterator[_Run]:
 def _open_folders(opt: dict[str, Any], fresh: bool) -> None:
     if fresh:
         sections = [opt["path"], *opt["datasets"].values()]
-        inputs = [value for part in sections for key, value in part.items() if key.startswith(("pretrain", "dataroot"))]
+        sections += opt["network_g"].get("stages", [])
+        inputs = [
+            value
+            for part in sections
+            for key, value in part.items()
+            if key.startswith(("pretrain", "dataroot", "weights"))
+        ]
         run_folder.archive(Path(opt["path"]["log"]), [path for path in inputs if isinstance(path, str)])
         if opt["is_train"]:
             run_folder.archive(Path(_tensorboard_folder(opt)), [])

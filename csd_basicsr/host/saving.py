@@ -12,10 +12,10 @@ from torch import Tensor, nn
 from csd_basicsr.errors import CSDError
 from csd_basicsr.host.files import write_tensors
 from csd_basicsr.host.resume import STATE_FORMAT, recipe
-from csd_basicsr.networks import release
-from csd_basicsr.networks.checkpoint import blaming, read_weights, recorded_options
-from csd_basicsr.networks.csd import NETWORKS, CSDNetwork
-from csd_basicsr.networks.settings import RECORD_KEY
+from csd_basicsr.networks.chain import OUR_GENERATORS
+from csd_basicsr.networks.checkpoint import blaming, completed, read_weights
+from csd_basicsr.networks.csd import CSDNetwork
+from csd_basicsr.networks.record import RECORD_KEY
 
 
 class Saving(BaseModel):
@@ -23,7 +23,7 @@ class Saving(BaseModel):
         super().__init__(opt)
         self.recipe = deepcopy(recipe(opt))  # BasicSR's models take their options apart
         pretrained = opt["path"].get("pretrain_network_g")
-        if pretrained and opt["network_g"]["type"] in NETWORKS:
+        if pretrained and opt["network_g"]["type"] in OUR_GENERATORS:
             opt["network_g"] = completed(opt["network_g"], Path(pretrained), opt["path"].get("strict_load_g", True))
 
     def load_network(self, net: nn.Module, load_path: str, strict: bool = True, param_key: str = "params") -> None:
@@ -74,20 +74,3 @@ class Saving(BaseModel):
         super().resume_training(resume_state)
         if resume_state.get("scaler"):
             self.scaler.load_state_dict(resume_state["scaler"])
-
-
-def completed(asked: dict[str, Any], checkpoint: Path, strict: bool) -> dict[str, Any]:
-    """A network's options, with those that the option file leaves out taken from its checkpoint.
-
-    A contradiction is an error, unless loading is not strict: then the option file wins.
-    """
-    named = release.named_by_folder(checkpoint) or asked["type"]
-    weights = read_weights(checkpoint, "params", named)
-    with blaming(checkpoint):
-        recorded = recorded_options(weights)
-        if differing := [key for key, value in asked.items() if strict and recorded.get(key) != value]:
-            theirs, ours = (", ".join(f"{key}: {side.get(key)}" for key in differing) for side in (recorded, asked))
-            raise CSDError(f"it was made with {theirs}, but network_g says {ours}")
-    if recorded["type"] != asked["type"]:
-        recorded = {key: recorded[key] for key in ("guidance", "floor")}
-    return recorded | asked

@@ -24,7 +24,7 @@ from csd_basicsr.host.images import (
     read_lmdb,
     to_float,
 )
-from csd_basicsr.host.pairs import Pair, check_pairs, examine, find_pairs
+from csd_basicsr.host.pairs import Pair, check_images, check_pairs, find_pairs
 
 
 class SharedLmdbBackend:
@@ -88,7 +88,7 @@ def build_checked_dataset(opt: dict[str, Any]) -> Any:
         limits = {"crop": opt["gt_size"]} if opt["phase"] == "train" else {"spare": opt["scale"] - 1}
         check_pairs(list(map(Pair, lows, highs)), opt["scale"], **limits)
     elif type(dataset) is SingleImageDataset:
-        examine(lambda image: image.size(), _images(opt, "lq", dataset.paths))
+        check_images(_images(opt, "lq", dataset.paths))
     return dataset
 
 

@@ -12,6 +12,7 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 
 from csd_basicsr.errors import Stopped
 from csd_basicsr.host.distributed import Ranks
+from csd_basicsr.host.history import History
 from csd_basicsr.host.loader import IterationSampler, seed_generators
 from csd_basicsr.host.model import HostModel
 
@@ -30,6 +31,7 @@ class Supervisor:
         self.done = self.saved = sampler.iterations.start
         self.validated: dict[Any, int] = {}
         self.stop_signal = 0
+        self.history = History(model.run_folder, self.done) if ranks.rank == 0 else None
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.model, name)
@@ -69,6 +71,11 @@ class Supervisor:
         self.done = current_iter
         self.bar.update()
 
+    def get_current_log(self) -> dict[str, float]:
+        losses = self.model.get_current_log()
+        self._note(losses)
+        return losses
+
     def save(self, epoch: int, current_iter: int) -> None:
         self._save_progress()  # at the end BasicSR writes no state, so a run could not be extended
         if current_iter == -1:
@@ -79,9 +86,16 @@ class Supervisor:
             self.validated[loader] = current_iter
             self._seed(0)
             self.model.validation(loader, current_iter, tb_logger, save_img)
+            name = loader.dataset.opt["name"]
+            self._note({f"{name} {metric}": mean for metric, mean in self.model.mean_scores.get(name, {}).items()})
+
+    def _note(self, values: dict[str, float]) -> None:
+        if self.history:
+            self.history.add(self.done, values)
 
     def _save_progress(self) -> None:
         if self.saved != self.done:
+            self._note({})  # the time so far
             self.model.save(self.sampler.epoch_of(self.done), self.done)
             self.saved = self.done
 

@@ -5,25 +5,31 @@ from torch import Tensor, nn
 from csd_basicsr.networks.guidance import to_grey
 
 
-@LOSS_REGISTRY.register()
-class CSDPixelLoss(nn.Module):
-    """Mean squared error on the paper's scale of -1..1, for images given in 0..1."""
-
+class WeightedLoss(nn.Module):
     def __init__(self, loss_weight: float = 1.0) -> None:
         super().__init__()
         self.loss_weight = loss_weight
+
+
+@LOSS_REGISTRY.register()
+class CSDPixelLoss(WeightedLoss):
+    """Mean squared error on the paper's scale of -1..1, for images given in 0..1."""
 
     def forward(self, result: Tensor, reference: Tensor) -> Tensor:
         return self.loss_weight * 4 * F.mse_loss(result, reference)
 
 
 @LOSS_REGISTRY.register()
-class CSDIlluminationLoss(nn.Module):
+class CSDIlluminationLoss(WeightedLoss):
     """Smooth L1 between the illumination and the grey of the dark input."""
-
-    def __init__(self, loss_weight: float = 1.0) -> None:
-        super().__init__()
-        self.loss_weight = loss_weight
 
     def forward(self, illumination: Tensor, dark: Tensor) -> Tensor:
         return self.loss_weight * F.smooth_l1_loss(illumination, to_grey(dark))
+
+
+@LOSS_REGISTRY.register()
+class CSDReconstructionLoss(WeightedLoss):
+    """L1 between the dark input and reflectance times illumination. It joins the streams where no division does."""
+
+    def forward(self, reflectance: Tensor, illumination: Tensor, dark: Tensor) -> Tensor:
+        return self.loss_weight * F.l1_loss((reflectance + 1) / 2 * illumination, dark)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -11,25 +10,7 @@ from torch import Tensor
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.networks import release
-from csd_basicsr.networks.csd import NETWORKS, CSDNetwork
-from csd_basicsr.networks.settings import RECORD_KEY, decode_record
-
-
-def load_network(path: str | PathLike[str], network_type: str | None = None) -> CSDNetwork:
-    """Rebuild a network from its checkpoint, on the CPU and in evaluation mode, with EMA weights if there are any.
-
-    `network_type` says whether a file of the authors' is "CSDNet" or "CSDGAN", where its folder's name does not.
-    """
-    file = Path(path).expanduser()
-    weights = read_weights(file, "params_ema", network_type)
-    with blaming(file):
-        options = recorded_options(weights)
-        found = options.pop("type")
-        if network_type not in (None, found):
-            raise CSDError(f"it holds a {found}, not a {network_type}")
-        network = NETWORKS[found](**options)
-        network.load_state_dict(weights)
-    return network.eval()
+from csd_basicsr.networks.record import RECORD_KEY, decode_record
 
 
 def read_weights(path: Path, param_key: str | None, network_type: str | None = None) -> dict[str, Tensor]:
@@ -52,6 +33,32 @@ def recorded_options(weights: dict[str, Tensor]) -> dict[str, Any]:
     if RECORD_KEY not in weights:
         raise CSDError("its weights are not those of a CSD network")
     return decode_record(weights[RECORD_KEY])
+
+
+def completed(asked: dict[str, Any], checkpoint: Path, strict: bool = True) -> dict[str, Any]:
+    """A network's options, with those that an option file leaves out taken from its checkpoint.
+
+    A contradiction is an error, unless loading is not strict: then the option file wins.
+    """
+    weights = read_weights(checkpoint, "params", release.named_by_folder(checkpoint) or asked["type"])
+    with blaming(checkpoint):
+        return _merged(recorded_options(weights), asked, strict)
+
+
+def _merged(recorded: dict[str, Any], asked: dict[str, Any], strict: bool) -> dict[str, Any]:
+    if len(asked.get("stages", ())) == len(recorded.get("stages", ())) > 0:
+        # A chain's checkpoint holds every stage's weights, but which stages are frozen is a new run's choice.
+        stages = [
+            new | {"network": _merged(old["network"], new["network"], strict), "weights": None}
+            for old, new in zip(recorded["stages"], asked["stages"], strict=True)
+        ]
+        return asked | {"stages": stages}
+    if differing := [key for key, value in asked.items() if strict and recorded.get(key, value) != value]:
+        theirs, ours = (", ".join(f"{key}: {side[key]}" for key in differing) for side in (recorded, asked))
+        raise CSDError(f"it was made with {theirs}, but the options say {ours}")
+    if recorded["type"] != asked["type"]:
+        recorded = {key: value for key, value in recorded.items() if key in ("guidance", "floor")}
+    return recorded | asked
 
 
 def read_saved(path: Path) -> Any:

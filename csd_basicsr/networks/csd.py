@@ -1,23 +1,28 @@
 """Context-sensitive decomposition (Ma et al., 2022): one network, and the paper's four variants of it."""
 
 import math
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from csd_basicsr.errors import CSDError
 from csd_basicsr.networks.guidance import GUIDANCE, to_grey
-from csd_basicsr.networks.layers import Encoder, Head, PlainStage, SkipStage, decoder
+from csd_basicsr.networks.layers import Encoder, Head, PlainStage, SkipStage, Stage, decoder, initialise
 from csd_basicsr.networks.padding import crop_to, pad_to
-from csd_basicsr.networks.settings import Settings, decode_record, encode_record
+from csd_basicsr.networks.record import decode_record, encode_record
+from csd_basicsr.networks.settings import Settings
 
 
 class Decomposition(NamedTuple):
     enhanced: Tensor  # (N, 3, H, W), nominally 0..1 and not clamped
     reflectance: Tensor  # (N, 3, H, W) in -1..1
     illumination: Tensor  # (N, 1, H, W) in 0..1, before the floor
+    guidance: Tensor | None  # (N, 1, H, W)
+    undivided: Tensor  # (N, C, H, W), a feature of the last decoder stage
+    divided: Tensor  # the same after the CSD connection
 
 
 class CSDNetwork(nn.Module):
@@ -34,72 +39,83 @@ class CSDNetwork(nn.Module):
         widths, kernel = settings.widths, settings.head_kernel
         cue_channels = 1 if settings.guidance == "none" else 2
 
-        if settings.shared_encoder:
-            self.illumination_decoder = decoder(PlainStage, cue_channels + widths[-1], widths)
-        else:
-            self.illumination_encoder = Encoder(cue_channels, widths, settings.encoder_units)
-            self.illumination_decoder = decoder(SkipStage, widths[-1], widths)
-        self.illumination_head = Head(widths[0], 1, kernel, padding=kernel // 2)
-        self.reflectance_encoder = Encoder(3, widths, settings.encoder_units)
-        self.reflectance_decoder = decoder(SkipStage, widths[-1], widths)
+        if settings.layout == "two_unets":
+            self.illumination_encoder = Encoder(cue_channels, settings)
+            self.illumination_decoder = decoder(SkipStage, widths[-1], settings)
+        elif settings.layout == "shared_encoder":
+            self.illumination_decoder = decoder(PlainStage, cue_channels + widths[-1], settings)
+        light_channels = widths[0] + (cue_channels if settings.layout == "one_unet" else 0)
+        self.illumination_head = Head(light_channels, 1, kernel, padding=kernel // 2)
+        self.reflectance_encoder = Encoder(3, settings)
+        self.reflectance_decoder = decoder(SkipStage, widths[-1], settings)
         self.reflectance_head = Head(widths[0], 3, kernel, padding=kernel // 2)
-
-        for module in self.modules():
-            if isinstance(module, nn.Conv2d | nn.BatchNorm2d):
-                nn.init.normal_(module.weight, mean=0 if isinstance(module, nn.Conv2d) else 1, std=0.02)
+        initialise(self)
 
     def forward(self, image: Tensor, decompose: bool = False) -> Tensor | Decomposition:
         """Enhance (N, 3, H, W) RGB images in 0..1, of any size."""
         if image.ndim != 4 or image.shape[1] != 3:
             raise ValueError(f"Expected RGB images of shape (N, 3, H, W), got {tuple(image.shape)}.")
-        size = image.shape[2:]
+        settings, size = self.settings, image.shape[2:]
         grey = to_grey(image)
-        guide = GUIDANCE[self.settings.guidance]
-        cues = torch.cat([guide(grey), grey], dim=1) if guide else grey
+        guidance = guide(grey) if (guide := GUIDANCE[settings.guidance]) else None
+        cues = grey if guidance is None else torch.cat([guidance, grey], dim=1)
         signed = 2 * image - 1
 
         padded_size = [self._padded(side) for side in size]
-        streams = self._streams(pad_to(signed, *padded_size), pad_to(cues, *padded_size))
-        reflectance, illumination = (crop_to(stream, *size) for stream in streams)
+        last, light = self._streams(pad_to(signed, *padded_size), pad_to(cues, *padded_size))
+        reflectance = crop_to(self.reflectance_head(last.output), *size).tanh()
+        illumination = crop_to(self.illumination_head(light), *size).sigmoid()
 
-        result = reflectance / illumination.clamp_min(self.settings.floor)
-        if self.settings.residual:
-            result = result + signed
-        enhanced = (result + 1) / 2
-        return Decomposition(enhanced, reflectance, illumination) if decompose else enhanced
+        result = reflectance / illumination.clamp_min(settings.floor) if settings.join == "csd" else reflectance
+        enhanced = ((result + signed if settings.residual else result) + 1) / 2
+        if not decompose:
+            return enhanced
+        features = crop_to(last.undivided, *size), crop_to(last.divided, *size)
+        return Decomposition(enhanced, reflectance, illumination, guidance, *features)
 
-    def _streams(self, signed: Tensor, cues: Tensor) -> tuple[Tensor, Tensor]:
-        if self.settings.shared_encoder:
+    def _streams(self, signed: Tensor, cues: Tensor) -> tuple[Stage, Tensor]:
+        """The reflectance's last decoder stage, and what the illumination's head reads."""
+        settings = self.settings
+        if settings.layout == "two_unets":
+            light, light_skips = self.illumination_encoder(cues)
+            gate = self._gate(light) if settings.divide_bottleneck else None
+            features, skips = self.reflectance_encoder(signed, gate)
+        else:
             features, skips = self.reflectance_encoder(signed)
             light = torch.cat([F.max_pool2d(cues, 2 ** len(skips)), features], dim=1).to(features.dtype)
             light_skips = skips
-        else:
-            light, light_skips = self.illumination_encoder(cues)
-            gate = self._gate(light) if self.settings.divide_bottleneck else None
-            features, skips = self.reflectance_encoder(signed, gate)
 
-        stages = zip(self.illumination_decoder, light_skips, self.reflectance_decoder, skips, strict=True)
-        for light_stage, light_skip, stage, skip in stages:
-            light = light_stage(light, light_skip)
-            features = stage(features, skip, self._gate(light))
-        return self.reflectance_head(features).tanh(), self.illumination_head(light).sigmoid()
+        for level, skip in enumerate(skips):
+            gate = None
+            if settings.layout != "one_unet":
+                light = self.illumination_decoder[level](light, light_skips[level]).output
+                gate = self._gate(light)
+            stage = self.reflectance_decoder[level](features, skip, gate, settings.divide)
+            features = stage.output
+        return stage, torch.cat([cues, features], dim=1) if settings.layout == "one_unet" else light
 
-    def _gate(self, light: Tensor) -> Tensor:
-        return light.float().sigmoid().clamp_min(self.settings.floor)
+    def _gate(self, light: Tensor) -> Tensor | None:
+        return light.float().sigmoid().clamp_min(self.settings.floor) if self.settings.join == "csd" else None
 
     def _padded(self, side: int) -> int:
         multiple = max(16, 2 ** len(self.reflectance_decoder))
         # In training, BatchNorm needs more than one value per channel at the deepest level.
         return multiple * max(math.ceil(side / multiple), 2 if self.training else 1)
 
+    @property
+    def options(self) -> dict[str, Any]:
+        """What `network_g` would say to build this network."""
+        return {"type": type(self).__name__, **asdict(self.settings)}
+
     def get_extra_state(self) -> Tensor:
-        """Put the settings in the state dict, so that a checkpoint is complete whichever model saves it."""
-        return encode_record(type(self).__name__, self.settings)
+        return encode_record(self.options)
 
     def set_extra_state(self, state: Tensor) -> None:
         """Take over the settings that change what weights mean without changing their shapes."""
         record = decode_record(state)
-        weightless = ("guidance", "floor", "residual", "divide_bottleneck")
+        if record["unit_order"] != self.settings.unit_order:
+            raise CSDError(f"These weights need a network with unit_order: {record['unit_order']}.")
+        weightless = ("join", "divide", "divide_bottleneck", "residual", "guidance", "floor")
         self.settings = replace(self.settings, **{key: record[key] for key in weightless})
 
 
@@ -122,7 +138,7 @@ class LiteCSDNet(CSDNetwork):
 class SLiteCSDNet(CSDNetwork):
     """LiteCSDNet with one encoder for both streams, 26K parameters."""
 
-    defaults = replace(LiteCSDNet.defaults, shared_encoder=True)
+    defaults = replace(LiteCSDNet.defaults, layout="shared_encoder")
 
 
 NETWORKS = {network.__name__: network for network in (CSDNet, CSDGAN, LiteCSDNet, SLiteCSDNet)}

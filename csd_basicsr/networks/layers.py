@@ -1,12 +1,22 @@
 """The pieces that both streams of a CSD network are made of."""
 
 from collections import OrderedDict
-from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+from csd_basicsr.networks.settings import Settings
+
+
+class Stage(NamedTuple):
+    """What a decoder stage gives, and one of its two inputs on either side of the division."""
+
+    output: Tensor
+    undivided: Tensor
+    divided: Tensor
 
 
 def divide(features: Tensor, gate: Tensor | None) -> Tensor:
@@ -20,17 +30,23 @@ def upsample(features: Tensor) -> Tensor:
         return F.interpolate(features, scale_factor=2, mode="bilinear", align_corners=False)
 
 
-class Unit(nn.Sequential):
-    """Convolution, LeakyReLU, BatchNorm: the order that the paper's results came from."""
+def initialise(network: nn.Module) -> None:
+    """Draw the weights as the authors' release does."""
+    for module in network.modules():
+        if isinstance(module, nn.Conv2d | nn.BatchNorm2d):
+            nn.init.normal_(module.weight, mean=0 if isinstance(module, nn.Conv2d) else 1, std=0.02)
 
-    def __init__(self, in_channels: int, width: int, norm: bool = True) -> None:
-        super().__init__(
-            OrderedDict(
-                conv=nn.Conv2d(in_channels, width, 3, padding=1),
-                activation=nn.LeakyReLU(0.2, inplace=True),
-                norm=nn.BatchNorm2d(width) if norm else nn.Identity(),
-            )
-        )
+
+class Unit(nn.Sequential):
+    """Convolution, LeakyReLU, BatchNorm in the authors' release; convolution, BatchNorm, ReLU in the paper's text."""
+
+    def __init__(self, in_channels: int, width: int, order: str, normalised: bool = True) -> None:
+        conv = nn.Conv2d(in_channels, width, 3, padding=1)
+        norm = nn.BatchNorm2d(width) if normalised else nn.Identity()
+        if order == "release":
+            super().__init__(OrderedDict(conv=conv, activation=nn.LeakyReLU(0.2, inplace=True), norm=norm))
+        else:
+            super().__init__(OrderedDict(conv=conv, norm=norm, activation=nn.ReLU(inplace=True)))
 
 
 class InputUnit(Unit):
@@ -54,14 +70,15 @@ class Head(nn.Conv2d):
 class Encoder(nn.Module):
     """The contracting half of a U-Net. Its deepest level always has two units."""
 
-    def __init__(self, in_channels: int, widths: Sequence[int], units: int) -> None:
+    def __init__(self, in_channels: int, settings: Settings) -> None:
         super().__init__()
-        first_units = [InputUnit(in_channels, widths[0]), *(Unit(*pair) for pair in pairwise(widths[:-1]))]
+        (*widths, deepest), order = settings.widths, settings.unit_order
+        first_units = [InputUnit(in_channels, widths[0], order), *(Unit(*pair, order) for pair in pairwise(widths))]
         self.levels = nn.ModuleList(
-            nn.Sequential(first, *(Unit(width, width) for _ in range(units - 1)))
-            for first, width in zip(first_units, widths[:-1], strict=True)
+            nn.Sequential(first, *(Unit(width, width, order) for _ in range(settings.encoder_units - 1)))
+            for first, width in zip(first_units, widths, strict=True)
         )
-        self.bottleneck = nn.ModuleList([Unit(widths[-2], widths[-1]), Unit(widths[-1], widths[-1])])
+        self.bottleneck = nn.ModuleList([Unit(widths[-1], deepest, order), Unit(deepest, deepest, order)])
 
     def forward(self, features: Tensor, gate: Tensor | None = None) -> tuple[Tensor, list[Tensor]]:
         """Return the deepest output and the skips, deepest first. A gate divides between the two deepest units."""
@@ -74,30 +91,34 @@ class Encoder(nn.Module):
 
 
 class SkipStage(nn.Module):
-    """A decoder stage that joins the upsampled features with a skip, both divided by the gate if there is one."""
+    """A decoder stage that joins the upsampled features with a skip, either or both divided by a gate."""
 
-    def __init__(self, in_channels: int, width: int, last: bool) -> None:
+    def __init__(self, in_channels: int, width: int, order: str, last: bool) -> None:
         super().__init__()
         self.up = nn.Conv2d(in_channels, width, 3, padding=1)
-        self.units = nn.Sequential(Unit(2 * width, width), Unit(width, width, norm=not last))
+        self.units = nn.Sequential(Unit(2 * width, width, order), Unit(width, width, order, normalised=not last))
 
-    def forward(self, features: Tensor, skip: Tensor, gate: Tensor | None = None) -> Tensor:
-        halves = [divide(half, gate) for half in (self.up(upsample(features)), skip)]
-        return self.units(torch.cat(halves, dim=1))
+    def forward(self, features: Tensor, skip: Tensor, gate: Tensor | None = None, half: str = "both") -> Stage:
+        before = {"upsampled": self.up(upsample(features)), "skip": skip}
+        after = {name: divide(part, gate) if half in (name, "both") else part for name, part in before.items()}
+        shown = "skip" if half == "skip" else "upsampled"
+        return Stage(self.units(torch.cat(list(after.values()), dim=1)), before[shown], after[shown])
 
 
 class PlainStage(nn.Module):
     """A decoder stage with no skip: the illumination's, when the streams share an encoder."""
 
-    def __init__(self, in_channels: int, width: int, last: bool) -> None:
+    def __init__(self, in_channels: int, width: int, order: str, last: bool) -> None:
         super().__init__()
-        self.unit = Unit(in_channels, width, norm=not last)
+        self.unit = Unit(in_channels, width, order, normalised=not last)
 
-    def forward(self, features: Tensor, _skip: Tensor) -> Tensor:
-        return self.unit(upsample(features))
+    def forward(self, features: Tensor, _skip: Tensor) -> Stage:
+        upsampled = upsample(features)
+        return Stage(self.unit(upsampled), upsampled, upsampled)
 
 
-def decoder(stage: type[SkipStage | PlainStage], in_channels: int, widths: Sequence[int]) -> nn.ModuleList:
-    """Stages that lead from the deepest of the encoder's `widths` back to the first."""
-    steps = list(pairwise([in_channels, *reversed(widths[:-1])]))
-    return nn.ModuleList(stage(*step, last=number == len(steps)) for number, step in enumerate(steps, 1))
+def decoder(stage: type[SkipStage | PlainStage], in_channels: int, settings: Settings) -> nn.ModuleList:
+    """Stages that lead from the deepest level back to the first."""
+    steps = list(pairwise([in_channels, *reversed(settings.widths[:-1])]))
+    order = settings.unit_order
+    return nn.ModuleList(stage(*step, order, last=number == len(steps)) for number, step in enumerate(steps, 1))

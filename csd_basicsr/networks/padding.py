@@ -16,7 +16,8 @@ def pad_to(image: Tensor, height: int, width: int) -> Tensor:
     return image
 
 
-def crop_to(image: Tensor, height: int, width: int) -> Tensor:
-    """Undo `pad_to`."""
-    top, left = (image.shape[2] - height) // 2, (image.shape[3] - width) // 2
-    return image[..., top : top + height, left : left + width]
+def crop_to(image: Tensor, height: int, width: int, scale: int = 1) -> Tensor:
+    """Undo `pad_to` on an image that has since been enlarged by `scale`."""
+    for dim, size in ((2, height), (3, width)):
+        image = image.narrow(dim, (image.shape[dim] // scale - size) // 2 * scale, size * scale)
+    return image

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from csd_basicsr.host.distributed import Ranks
-from csd_basicsr.host.options.check import Checker
+from csd_basicsr.host.options.check import Checker, is_absent
 from csd_basicsr.host.options.file import OptionFile
 from csd_basicsr.host.run_folder import run_paths
 
@@ -59,6 +59,8 @@ def runtime_options(options: dict[str, Any], request: Request, ranks: Ranks) -> 
         "root_path": str(Path.cwd()),
     }
     opt["path"] |= run_paths(Path.cwd(), opt["name"], request.is_train)
+    absent = [phase for phase, dataset in opt["datasets"].items() if is_absent(dataset)]
+    opt["absent_datasets"] = [opt["datasets"].pop(phase)["name"] for phase in absent]
     for phase, dataset in opt["datasets"].items():
         dataset |= {"phase": phase.split("_")[0], "scale": opt["scale"]}
         # The "cpu" mode hangs on any error in a data set, and a loader's workers prefetch anyway.

@@ -17,7 +17,12 @@ from csd_basicsr.host.options.plugins import import_plugin
 from csd_basicsr.host.options.problems import Problems, nearest
 from csd_basicsr.host.options.reflection import words_in_source
 
-PAIRED_DATASETS = ("CSDPairedDataset", "PairedImageDataset")
+TWO_SIDED_DATASETS = ("CSDPairedDataset", "CSDUnpairedDataset", "PairedImageDataset")
+
+
+def is_absent(dataset: dict[str, Any]) -> bool:
+    """Whether it is marked `optional`, and its inputs are not on this machine."""
+    return bool(dataset.get("optional")) and not Path(str(dataset.get("dataroot_lq"))).expanduser().exists()
 
 
 class Checker:
@@ -46,7 +51,8 @@ class Checker:
             self.problems.raise_any()
 
         for key in networks:
-            check_component(self.problems, (key,), options[key], ARCH_REGISTRY)
+            if key in options:
+                self._network((key,), options[key])
         self._datasets()
         self._paths()
         if self.is_train:
@@ -73,9 +79,9 @@ class Checker:
         words = self.model_words if words is None else words
         fields = rules.model_fields
         for key, value in list(section.items()):
-            if key in fields and value is None and key != "param_key_g":
+            if value is None and (key in fields or (*keys, key) in self.file.switched_off):
                 del section[key]  # as if it were left out
-            elif key in fields and key in schema.CLASS_KEYS and key not in words:
+            elif key in fields and key in schema.CLASS_KEYS and key not in words and value is not False:
                 self.problems.add((*keys, key), value, "is not read by this type")
             elif key not in fields and key not in words:
                 homes = [name for name, other in schema.SECTIONS.items() if key in other.model_fields]
@@ -89,6 +95,20 @@ class Checker:
             self.problems.add_invalid(keys, error)
             return False
         return True
+
+    def _network(self, keys: Keys, section: Any) -> None:
+        check_component(self.problems, keys, section, ARCH_REGISTRY)
+        stages = section.get("stages", []) if isinstance(section, dict) and section.get("type") == "CSDChain" else []
+        if not (isinstance(stages, list) and all(isinstance(stage, dict) for stage in stages)):
+            return self.problems.add((*keys, "stages"), stages, "should be a list of sections, each with a network")
+        for number, stage in enumerate(stages):
+            stage_keys = (*keys, "stages", str(number))
+            if self._section(stage_keys, stage, schema.Stage, ()):
+                self._network((*stage_keys, "network"), stage["network"])
+                if self.options["path"].get("pretrain_network_g"):
+                    continue  # that file holds every stage's weights
+                self.problems.require_path((*stage_keys, "weights"), stage)
+        return None
 
     def _datasets(self) -> None:
         datasets = self.options["datasets"] = {key: value for key, value in self.options["datasets"].items() if value}
@@ -106,6 +126,8 @@ class Checker:
                     self.problems.add((*keys, "name"), name, "is another data set's too, so their results would mix")
                 names.add(name)
             self._dataset(keys, section)
+        if datasets and all(map(is_absent, datasets.values())):
+            self.problems.add(("datasets",), None, f"none of {', '.join(sorted(names))} is prepared")
         if self.is_train and "val" not in self.options:
             self.options["datasets"] = {key: value for key, value in datasets.items() if key == "train"}
 
@@ -116,14 +138,14 @@ class Checker:
         rules = schema.TrainingDataset if is_train else schema.Dataset
         if not self._section(keys, section, rules, words_in_source(dataset)):
             return
-        if section["type"] in PAIRED_DATASETS:
+        if section["type"] in TWO_SIDED_DATASETS:
             for key in {"dataroot_lq", "dataroot_gt", *(["gt_size"] if is_train else [])} - section.keys():
                 self.problems.add((*keys, key), None, f"is required by {section['type']}")
 
         root = Path(str(section.get("dataroot_gt") or section.get("dataroot_lq")))
         backend = section.setdefault("io_backend", {"type": "lmdb" if root.suffix == ".lmdb" else "disk"})
         look_up(self.problems, (*keys, "io_backend", "type"), backend.get("type"), FileClient._backends)
-        if backend.get("type") in ("disk", "lmdb"):
+        if backend.get("type") in ("disk", "lmdb") and not is_absent(section):
             for key in ("dataroot_lq", "dataroot_gt", "meta_info_file", "more_pairs"):
                 self.problems.require_path((*keys, key), section)
 

@@ -66,6 +66,7 @@ class OptionFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.origins: dict[Keys, str] = {}
+        self.switched_off: set[Keys] = set()  # given in the file, and then overridden with none
         self.anchor_holders: set[str] = set()  # top-level keys that others refer to, so they need no other use
         try:
             with path.open("rb") as file:
@@ -86,19 +87,24 @@ class OptionFile:
         keys = tuple(name.strip() for name in names.split(":"))
         if not (equals and all(keys)):
             raise CSDError(f"--force_yml {entry} should look like train:total_iter=1000.")
-        section = self.options
-        for depth, key in enumerate(keys[:-1], 1):
-            if section.get(key) is None:
-                section[key], self.origins[keys[:depth]] = {}, origin
-            if not isinstance(section := section[key], dict):
-                raise CSDError(f"--force_yml {entry}: {':'.join(keys[:depth])} is {section!r}, which has no keys.")
-        self.origins[keys] = origin
         if text.lower() == "none":  # BasicSR's spelling
-            section[keys[-1]] = None
+            value = None
         elif text.startswith(("[", "{", "!", "'", '"')) or re.fullmatch(r"|~|[-+]?[\w.][-+\w.]*", text):
-            section[keys[-1]] = self._parse(text, keys, origin)
+            value = self._parse(text, keys, origin)
         else:
-            section[keys[-1]] = text  # in a path, "#" or ": " is not YAML
+            value = text  # in a path, "#" or ": " is not YAML
+
+        section: Any = self.options
+        for depth, key in enumerate(keys, 1):
+            is_position = isinstance(section, list) and key.isdecimal() and int(key) < len(section)
+            if not (is_position or isinstance(section, dict)):
+                raise CSDError(f"--force_yml {entry}: {':'.join(keys[: depth - 1])} has no key or position {key}.")
+            place = int(key) if is_position else key
+            if depth == len(keys) and value is None and key in section:
+                self.switched_off.add(keys)
+            if depth == len(keys) or not (is_position or section.get(key) is not None):
+                section[place], self.origins[keys[:depth]] = value if depth == len(keys) else {}, origin
+            section = section[place]
 
     def origin(self, keys: Keys) -> str:
         """Where a key was given, or else the nearest section around it."""
@@ -108,7 +114,7 @@ class OptionFile:
         def build(node: yaml.Node, keys: Keys) -> Any:
             """Unlike PyYAML, copy what an alias refers to, so that a change to one use leaves the others alone."""
             if isinstance(node, yaml.SequenceNode):
-                return [build(item, keys) for item in node.value]
+                return [build(item, (*keys, str(position))) for position, item in enumerate(node.value)]
             if not isinstance(node, yaml.MappingNode):
                 try:
                     return loader.construct_object(node)

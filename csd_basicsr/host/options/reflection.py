@@ -10,7 +10,6 @@ from typing import Any
 from csd_basicsr.networks.csd import CSDNetwork
 from csd_basicsr.networks.settings import Settings
 
-
 FOUNDATIONS = frozenset({"torch", *sys.stdlib_module_names})
 
 

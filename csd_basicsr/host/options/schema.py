@@ -71,6 +71,7 @@ class Dataset(Section):
     dataroot_lq: Any = None
     dataroot_gt: Any = None
     meta_info_file: Any = None
+    optional: bool | None = None
     io_backend: Keys | None = None
     gt_size: Count | None = None
     use_hflip: bool | None = None
@@ -90,10 +91,18 @@ class Dataset(Section):
 
 
 class TrainingDataset(Dataset):
+    optional: Literal[False] | None = None
     use_hflip: bool = False
     use_rot: bool = False
     batch_size_per_gpu: Count
     num_worker_per_gpu: Annotated[Whole, Field(ge=0)] = 0
+
+
+class Stage(Section):
+    network: Keys
+    weights: str | None = None
+    frozen: bool | None = None
+    multiple: Count | None = None
 
 
 class Paths(Section):
@@ -110,6 +119,8 @@ class Train(Section):
     ema_decay: Share | None = None
     optim_g: Keys
     scheduler: Keys
+    patch_size: Count | None = None
+    patches_per_image: Count | None = None
     net_d_iters: Count | None = None
     net_d_init_iters: Annotated[Whole, Field(ge=0)] | None = None
 
@@ -117,6 +128,7 @@ class Train(Section):
 class Val(Section):
     val_freq: Count | None = None
     save_img: bool = False
+    save_decomposition: bool | None = None
     suffix: str = ""
     pbar: bool | None = None
     metrics: dict[str, Keys | None] | None = None
@@ -155,7 +167,7 @@ SECTIONS: dict[str, type[Section]] = {
 }
 MODEL_KEYS = {key for section in (Top, Paths, Train, Val, Logger) for key in section.model_fields}
 # Typed above, but valid only for a class that reads them.
-CLASS_KEYS = {"tuned", "darken", "more_pairs"}
+CLASS_KEYS = {"tuned", "darken", "more_pairs", "patch_size", "patches_per_image", "save_decomposition"}
 # The constructors of losses, metrics, optimisers and schedules check few of these themselves.
 ARGUMENT_TYPES: dict[str, Any] = {
     "better": Literal["higher", "lower"],

@@ -1,0 +1,82 @@
+"""Learning what happens to each image inside BasicSR's validation loop, which keeps only the means."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+from typing import Any
+
+import numpy as np
+import torch
+from basicsr.metrics import calculate_metric
+from basicsr.utils import get_root_logger, imwrite
+
+from csd_basicsr.errors import listing
+from csd_basicsr.host.images import Pixels, is_image
+
+
+def named_batches(loader: Any) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each batch of one image with a name of its own, so that no saved picture overwrites another."""
+    taken = set()
+    for batch in loader:
+        file = PurePath(batch["lq_path"][0])
+        name = stem = file.stem if is_image(file.name) else file.name  # an LMDB key has no extension, but may have dots
+        copies = 1
+        while name.casefold() in taken:
+            copies += 1
+            name = f"{stem}~{copies}"
+        taken.add(name.casefold())
+        yield name, batch
+
+
+@dataclass
+class Entry:
+    source: str  # the input's file, or its name in an LMDB
+    scores: dict[str, float] = field(default_factory=dict)
+    seconds: float = 0.0
+    picture: str | None = None  # the saved result, from the run's folder
+
+
+class Scorecard:
+    """Stands in for the loop's loader, `calculate_metric` and `imwrite`."""
+
+    def __init__(self, loader: Any, metrics: dict[str, Any], run_folder: Path) -> None:
+        self.loader, self.dataset, self.metrics, self.run_folder = loader, loader.dataset, metrics, run_folder
+        self.entries: dict[str, Entry] = {}
+
+    def __len__(self) -> int:
+        return len(self.loader)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        for name, batch in named_batches(self.loader):
+            self.current = self.entries[name] = Entry(batch["lq_path"][0])
+            yield batch | {"lq_path": [f"{name}.png"]}
+
+    def timed(self, enhance: Callable[[], None], device: torch.device) -> None:
+        start = time.perf_counter()
+        enhance()
+        if device.type == "cuda":
+            torch.cuda.synchronize()
+        self.current.seconds = time.perf_counter() - start
+
+    def save(self, pixels: Pixels, path: str) -> None:
+        imwrite(pixels, path)
+        self.current.picture = Path(path).relative_to(self.run_folder).as_posix()
+
+    def score(self, images: dict[str, Any], metric: dict[str, Any]) -> float:
+        try:
+            value = float(calculate_metric(images, {key: value for key, value in metric.items() if key != "better"}))
+        except (RuntimeError, ValueError, np.linalg.LinAlgError):
+            if metric["type"] != "calculate_niqe":
+                raise
+            value = math.nan  # NIQE needs two blocks of 96 pixels with some texture
+        self.current.scores[next(name for name, options in self.metrics.items() if options is metric)] = value
+        return value
+
+    def mean(self, metric: str) -> float:
+        scores = {name: entry.scores[metric] for name, entry in self.entries.items()}
+        if undefined := [name for name, score in scores.items() if math.isnan(score)]:
+            get_root_logger().warning(listing(f"{metric} is undefined for these, so its mean omits them:", undefined))
+        defined = [score for score in scores.values() if not math.isnan(score)]
+        return sum(defined) / len(defined) if defined else math.nan

@@ -1,0 +1,3 @@
+"""Metrics for BasicSR's registry."""
+
+import basicsr  # noqa: F401  # first, since loading it imports the modules of this package

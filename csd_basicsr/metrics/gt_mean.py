@@ -1,0 +1,23 @@
+"""Scores after the result is scaled to its reference's brightness, which many papers quote as plain PSNR and SSIM."""
+
+import cv2
+import numpy as np
+from basicsr.metrics import calculate_psnr, calculate_ssim
+from basicsr.utils.registry import METRIC_REGISTRY
+
+from csd_basicsr.host.images import Pixels
+
+
+def _as_bright_as(result: Pixels, reference: Pixels) -> Pixels:
+    found, wanted = (cv2.cvtColor(image.astype(np.float32), cv2.COLOR_BGR2GRAY).mean() for image in (result, reference))
+    return (result * (wanted / found if found else 1.0)).clip(0, 255).round()
+
+
+@METRIC_REGISTRY.register()
+def csd_psnr_gt_mean(img: Pixels, img2: Pixels, crop_border: int = 0, test_y_channel: bool = False) -> float:
+    return calculate_psnr(_as_bright_as(img, img2), img2, crop_border, test_y_channel=test_y_channel)
+
+
+@METRIC_REGISTRY.register()
+def csd_ssim_gt_mean(img: Pixels, img2: Pixels, crop_border: int = 0, test_y_channel: bool = False) -> float:
+    return calculate_ssim(_as_bright_as(img, img2), img2, crop_border, test_y_channel=test_y_channel)

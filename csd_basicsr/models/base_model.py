@@ -1,0 +1,143 @@
+"""What paired and unpaired training share: the tuned path, the EMA, the losses on the decomposition, the pictures."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any
+
+import torch
+from basicsr.archs import build_network
+from basicsr.losses import build_loss
+from basicsr.models.sr_model import SRModel
+from basicsr.utils import get_root_logger
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from csd_basicsr.errors import CSDError
+from csd_basicsr.host.model import HostModel
+from csd_basicsr.models import pictures
+from csd_basicsr.networks.chain import decomposer
+from csd_basicsr.networks.precision import mixed_dtype
+
+DECOMPOSITION_LOSSES = ("illumination_opt", "reconstruction_opt")
+
+
+class CSDBaseModel(SRModel, HostModel, ABC):
+    """Channels-last and in mixed precision, unless `tuned` is false."""
+
+    loss_options: tuple[str, ...]  # the keys under `train` that a subclass computes itself
+
+    def __init__(self, opt: dict[str, Any]) -> None:
+        self.tuned = opt.get("tuned", True)
+        self.layout = torch.channels_last if self.tuned else torch.contiguous_format
+        super().__init__(opt)
+        if (opt.get("val") or {}).get("save_decomposition"):
+            self._require_decomposition("val:save_decomposition")
+
+    @abstractmethod
+    def image_losses(self) -> dict[str, Tensor | None]:
+        """The generator's terms that concern `self.output`."""
+
+    def model_to_device(self, net: nn.Module) -> nn.Module:
+        if not any(parameter.requires_grad for parameter in net.parameters()) and self.is_train:
+            raise CSDError("Every stage of the network is frozen, so there is nothing to train.")
+        return super().model_to_device(self._placed(net)) if self.is_train else self._placed(net)
+
+    def init_training_settings(self) -> None:
+        self.net_g.train()
+        self._build_losses()
+        self.ema_decay = self.opt["train"].get("ema_decay", 0)
+        if self.ema_decay > 0:
+            self.net_g_ema = self._placed(build_network(self.opt["network_g"])).eval()
+            self.model_ema(0)
+            self.load_pretrained(self.net_g_ema, "pretrain_network_g", "strict_load_g", "params_ema")
+        self.dtype = mixed_dtype(self.net_g, self.device) if self.tuned else None
+        self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
+        get_root_logger().info(f"Training on {self.device} in {self.dtype or torch.float32}, {self.layout}.")
+        self.setup_optimizers()
+        self.setup_schedulers()
+
+    def _build_losses(self) -> None:
+        train, keys = self.opt["train"], (*self.loss_options, *DECOMPOSITION_LOSSES)
+        self.losses = {key: self._placed(build_loss(train[key])) for key in keys if train.get(key)}
+        for key in self.losses.keys() & DECOMPOSITION_LOSSES:
+            self._require_decomposition(f"train:{key}")
+        network = decomposer(self.get_bare_model(self.net_g))
+        is_trained = network and network.reflectance_head.weight.requires_grad
+        if network and is_trained and network.settings.join == "loss" and "reconstruction_opt" not in self.losses:
+            raise CSDError("With join: loss, only train:reconstruction_opt joins the streams, and it is not set.")
+
+    def _require_decomposition(self, option: str) -> None:
+        if not decomposer(self.get_bare_model(self.net_g)):
+            raise CSDError(f"{option} needs a CSD network, or a chain that starts with one.")
+
+    def load_pretrained(self, net: nn.Module, file_key: str, strict_key: str, param_key: str = "params") -> None:
+        if file := self.opt["path"].get(file_key):
+            self.load_network(net, file, self.opt["path"].get(strict_key, True), param_key)
+
+    def setup_optimizers(self) -> None:
+        self.optimizer_g = self.add_optimizer(self.opt["train"]["optim_g"], self.net_g)
+
+    def add_optimizer(self, options: dict[str, Any], *nets: nn.Module) -> Optimizer:
+        options = dict(options)
+        if self.tuned and options["type"] in ("Adam", "AdamW") and not options.get("foreach"):
+            options.setdefault("fused", True)
+        trained = [parameter for net in nets for parameter in net.parameters() if parameter.requires_grad]
+        self.optimizers.append(self.get_optimizer(options.pop("type"), trained, **options))
+        return self.optimizers[-1]
+
+    def feed_data(self, data: dict[str, Any]) -> None:
+        self.lq = data["lq"].to(self.device, memory_format=self.layout, non_blocking=True)
+        if "gt" in data:
+            self.gt = data["gt"].to(self.device, memory_format=self.layout, non_blocking=True)
+
+    def optimize_parameters(self, current_iter: int) -> None:
+        self.log_dict = self.reduce_loss_dict(self.train_step())
+        self.scaler.update()
+        if self.ema_decay > 0:
+            self.model_ema(self.warmed_up(self.ema_decay))
+
+    def train_step(self) -> dict[str, Tensor]:
+        with self.autocast():
+            terms = self._enhance() | self.image_losses()
+        return self.descend(self.optimizer_g, terms)
+
+    def _enhance(self) -> dict[str, Tensor | None]:
+        """Set `self.output`, and return the terms on the decomposition."""
+        if not self.losses.keys() & DECOMPOSITION_LOSSES:
+            self.output = self.net_g(self.lq).float()
+            return {}
+        parts, terms = self.net_g(self.lq, decompose=True), {}
+        self.output = parts.enhanced
+        if loss := self.losses.get("illumination_opt"):
+            terms["l_illumination"] = loss(parts.illumination, self.lq)
+        if loss := self.losses.get("reconstruction_opt"):
+            terms["l_reconstruction"] = loss(parts.reflectance, parts.illumination, self.lq)
+        return terms
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, self.dtype, enabled=self.dtype is not None)
+
+    def descend(self, optimizer: Optimizer, terms: dict[str, Tensor | None]) -> dict[str, Tensor]:
+        """One step on the sum of the terms that are present, which it returns."""
+        present = {name: term for name, term in terms.items() if term is not None}
+        optimizer.zero_grad()
+        self.scaler.scale(torch.stack(list(present.values())).sum()).backward()
+        self.scaler.step(optimizer)
+        return present
+
+    def validation(self, dataloader: Any, current_iter: int | str, tb_logger: Any, save_img: bool = False) -> None:
+        """In true fp32, without CUDA's TF32 either, so that a score does not depend on the hardware."""
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            super().validation(dataloader, current_iter, tb_logger, save_img)
+        network = getattr(self, "net_g_ema", self.get_bare_model(self.net_g))
+        if self.opt["rank"] != 0 or not decomposer(network):
+            return
+        name = dataloader.dataset.opt["name"]
+        if tb_logger:
+            tb_logger.add_image(f"decomposition/{name}", pictures.panel(network, dataloader), current_iter)
+        if self.opt["val"].get("save_decomposition"):
+            folder = Path(self.opt["path"]["visualization"], "decomposition", name)
+            pictures.save_all(network, dataloader, folder / str(current_iter) if self.is_train else folder)
+
+    def _placed(self, module: nn.Module) -> nn.Module:
+        return module.to(self.device, memory_format=self.layout)  # type: ignore[call-overload]

@@ -1,0 +1,25 @@
+"""A network's options inside its own state dict, so that a checkpoint is complete whichever model saves it."""
+
+import json
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from csd_basicsr.errors import CSDError
+
+FORMAT_VERSION = 1
+RECORD_KEY = "_extra_state"  # where PyTorch puts a module's `get_extra_state()`
+
+
+def encode_record(options: dict[str, Any]) -> Tensor:
+    """JSON in a byte tensor, because BasicSR calls `.cpu()` on every value of a state dict that it saves."""
+    return torch.tensor(list(json.dumps({"format": FORMAT_VERSION} | options).encode()), dtype=torch.uint8)
+
+
+def decode_record(record: Tensor) -> dict[str, Any]:
+    """The network's `type` and settings, as they would stand under `network_g`."""
+    options: dict[str, Any] = json.loads(bytes(record.tolist()))
+    if (version := options.pop("format")) > FORMAT_VERSION:
+        raise CSDError(f"it has format {version}, and this csd_basicsr reads up to {FORMAT_VERSION}; upgrade it")
+    return options

@@ -1,0 +1,1 @@
+"""`basicsr report`: from the folders of runs to one web page."""

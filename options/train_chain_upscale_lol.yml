@@ -1,0 +1,53 @@
+# Enhance, then enlarge twofold. First: basicsr prepare lol SOURCE --downscale 2
+name: chain_upscale_lol
+model_type: CSDNetModel
+scale: 2
+num_gpu: 1  # the CPU, where there is none
+manual_seed: 0
+
+datasets:
+  train:
+    name: LOL-x2
+    type: CSDPairedDataset
+    dataroot_lq: datasets/lmdb/LOL-x2/train/low.lmdb
+    dataroot_gt: datasets/lmdb/LOL-x2/train/high.lmdb
+    io_backend: {type: lmdb}
+    gt_size: 192
+    use_hflip: true
+    use_rot: true
+    batch_size_per_gpu: 8
+    num_worker_per_gpu: 2
+  val:  # scenes that prepare set aside from the training set, not the test pairs
+    name: LOL-x2-val
+    type: CSDPairedDataset
+    dataroot_lq: datasets/lmdb/LOL-x2/val/low.lmdb
+    dataroot_gt: datasets/lmdb/LOL-x2/val/high.lmdb
+    io_backend: {type: lmdb}
+
+network_g:
+  type: CSDChain
+  stages:
+    - network: {type: LiteCSDNet}
+      weights: experiments/litecsdnet_lol/models/net_g_latest.pth  # from train_litecsdnet_lol.yml
+      frozen: true
+    - network: {type: MSRResNet, num_feat: 32, num_block: 8, upscale: 2}
+
+train:
+  total_iter: 3000
+  optim_g: {type: Adam, lr: 5.0e-4}
+  scheduler: {type: CSDLinearDecayLR, decay_from: 0.5}
+  ema_decay: 0.999
+  pixel_opt: {type: L1Loss}
+
+val:
+  val_freq: 1000
+  save_img: false
+  best_metric: psnr  # chooses net_g_best.pth
+  metrics:
+    psnr: {type: calculate_psnr, crop_border: 0}
+    ssim: {type: calculate_ssim, crop_border: 0}
+
+logger:
+  print_freq: 100
+  save_checkpoint_freq: 1000
+  use_tb_logger: true

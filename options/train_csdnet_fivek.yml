@@ -1,0 +1,55 @@
+# CSDNet on MIT-Adobe FiveK, with the paper's recipe. First: basicsr prepare fivek SOURCE
+name: csdnet_fivek
+model_type: CSDNetModel
+num_gpu: 1  # the CPU, where there is none
+manual_seed: 0
+tuned: true  # false: plain fp32, without channels-last or mixed precision
+
+datasets:
+  train:
+    name: FiveK
+    type: CSDPairedDataset
+    dataroot_lq: datasets/lmdb/FiveK/train/low.lmdb
+    dataroot_gt: datasets/lmdb/FiveK/train/high.lmdb
+    io_backend: {type: lmdb}
+    gt_size: 320
+    use_hflip: true
+    use_rot: false
+    darken: [2, 4]  # half the inputs are divided by a factor in this range
+    batch_size_per_gpu: 8
+    num_worker_per_gpu: 2
+  val:  # scenes that prepare set aside from the training set, not the test pairs
+    name: FiveK-val
+    type: CSDPairedDataset
+    dataroot_lq: datasets/lmdb/FiveK/val/low.lmdb
+    dataroot_gt: datasets/lmdb/FiveK/val/high.lmdb
+    io_backend: {type: lmdb}
+
+network_g:
+  type: CSDNet
+
+path:
+  pretrain_network_g: ~  # one of our checkpoints, or the authors' weight.pth
+  resume_state: ~
+
+train:
+  total_iter: 12000  # about 200 epochs of the paper's 500 pairs
+  optim_g: {type: Adam, lr: 1.0e-4, betas: [0.5, 0.999]}
+  scheduler: {type: CSDLinearDecayLR, decay_from: 0.5}  # constant for half the run, then down to zero
+  ema_decay: 0.999
+  pixel_opt: {type: CSDPixelLoss, loss_weight: 1.0}
+  perceptual_opt: {type: CSDPerceptualLoss, perceptual_weight: 1.0, vgg_weights: ~}  # ~ downloads VGG-16
+  illumination_opt: {type: CSDIlluminationLoss, loss_weight: 1.0}
+
+val:
+  val_freq: 1000
+  save_img: false
+  best_metric: psnr  # chooses net_g_best.pth
+  metrics:
+    psnr: {type: calculate_psnr, crop_border: 0}
+    ssim: {type: calculate_ssim, crop_border: 0}
+
+logger:
+  print_freq: 100
+  save_checkpoint_freq: 1000
+  use_tb_logger: true
