@@ -35,6 +35,14 @@ def test_a_broken_run_ends_with_the_unbroken_runs_weights(model, cue, status, sa
         assert same_tensors(checkpoint("run", kept), checkpoint("unbroken", kept))
 
 
+def test_a_stock_gan_resumes_exactly(basicsr):
+    gan = *AS_STOCK, "model_type=SRGANModel", "network_d={type: UNetDiscriminatorSN, num_in_ch: 3, num_feat: 4}"
+    gan += "train:optim_d={type: Adam, lr: 1e-3}", "train:gan_opt={type: GANLoss, gan_type: vanilla}"
+    basicsr.train(*gan, "logger:save_checkpoint_freq=3")
+    basicsr.train(*gan, "name=resumed", f"path:resume_state={STATES / '3.state'}")
+    assert all(same_tensors(checkpoint(network=each), checkpoint("resumed", network=each)) for each in "gd")
+
+
 def cut(content):
     return content[: len(content) // 2]
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from csd_basicsr.data import scenes
+from csd_basicsr.data.downscaling import ScaledImage
 from csd_basicsr.data.layouts import LAYOUTS, Part, find_part, open_source
 from csd_basicsr.data.lmdb_writer import LONGEST_KEY, check_destination, write_dataset
 from csd_basicsr.errors import CSDError, listing
@@ -125,25 +125,6 @@ class Preparation:
     def _side(self, sample: Sample, is_low: bool) -> StoredImage:
         image = sample[0 if is_low else -1]
         return image if self.downscale == 1 else ScaledImage(image.name, image.path, image, self.downscale, is_low)
-
-
-@dataclass(frozen=True)
-class ScaledImage(StoredImage):
-    """One side of a pair for upscaling: trimmed to a multiple of the factor, and on the dark side shrunk by it."""
-
-    original: StoredImage
-    factor: int
-    shrunk: bool
-
-    def content(self) -> bytes:
-        pixels = self.original.pixels()
-        height, width = (side // self.factor for side in pixels.shape[:2])
-        if not (height and width):
-            raise CSDError(f"{self} is too small to shrink by {self.factor}.")
-        pixels = pixels[: height * self.factor, : width * self.factor]
-        if self.shrunk:
-            pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
-        return cv2.imencode(".tiff" if pixels.dtype.kind == "f" else ".png", pixels)[1].tobytes()
 
 
 def _inspect(sample: Sample) -> Pixels:

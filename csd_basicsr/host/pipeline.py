@@ -82,7 +82,9 @@ class _Run:
             if (opt["logger"].get("wandb") or {}).get("project"):
                 init_wandb_logger(opt)
             # Purging hides what an interrupted process logged after its last state.
-            writer = SummaryWriter(_tensorboard_folder(opt), purge_step=self.done + 1 if self.state else None)
+            writer = SummaryWriter(
+                str(run_folder.tensorboard_folder(opt)), purge_step=self.done + 1 if self.state else None
+            )
             self.tb_logger = self.cleanup.enter_context(writer)
         return self.tb_logger
 
@@ -122,11 +124,10 @@ def _started(request: Request) -> Iterator[_Run]:
         opt = runtime_options(options, request, ranks)
         states = ranks.from_first(resume.candidate_states(opt)) if request.is_train else []
         if ranks.rank == 0:
-            _open_folders(opt, fresh=not states)
+            run_folder.make_folders(opt, fresh=not states)
         run_folder.start_log(opt)
         if options["num_gpu"] not in ("auto", gpus) and not opt["dist"]:
-            get_root_logger().warning(f"num_gpu is {options['num_gpu']}, but {gpus or 'no'} GPU is at hand.")
-
+            get_root_logger().warning(f"num_gpu is {options['num_gpu']}, but this machine has {gpus or 'none'}.")
         if opt["absent_datasets"]:
             get_root_logger().warning(f"Leaving out optional data sets: {', '.join(opt['absent_datasets'])}.")
 
@@ -139,24 +140,3 @@ def _started(request: Request) -> Iterator[_Run]:
         if ranks.rank == 0:
             run_folder.record_run(options, opt)
         yield _Run(opt, state, ranks, cleanup)
-
-
-def _open_folders(opt: dict[str, Any], fresh: bool) -> None:
-    if fresh:
-        sections = [opt["path"], *opt["datasets"].values()]
-        sections += opt["network_g"].get("stages", [])
-        inputs = [
-            value
-            for part in sections
-            for key, value in part.items()
-            if key.startswith(("pretrain", "dataroot", "weights"))
-        ]
-        run_folder.archive(Path(opt["path"]["log"]), [path for path in inputs if isinstance(path, str)])
-        if opt["is_train"]:
-            run_folder.archive(Path(_tensorboard_folder(opt)), [])
-    for path in run_folder.run_paths(Path(opt["root_path"]), opt["name"], opt["is_train"]).values():
-        Path(path).mkdir(parents=True, exist_ok=True)
-
-
-def _tensorboard_folder(opt: dict[str, Any]) -> str:
-    return str(Path(opt["root_path"], "tb_logger", opt["name"]))

@@ -3,6 +3,7 @@
 import platform
 import shlex
 import sys
+from collections.abc import Iterator
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
@@ -27,16 +28,38 @@ def run_paths(root: Path, name: str, is_train: bool) -> dict[str, str]:
     return {key: str(path) for key, path in (paths | {key: folder / key for key in inside}).items()}
 
 
-def archive(folder: Path, needed: list[str]) -> None:
-    """Move an earlier run aside. BasicSR's way fails when that happens twice in a second."""
-    if not folder.exists():
-        return
-    for path in needed:
-        if Path(path).resolve().is_relative_to(folder.resolve()):
-            raise CSDError(f"A new run would move {folder} aside, but needs {path}. Give the run another name.")
-    stem = f"{folder.name}_archived_{get_time_str()}"
-    names = (folder.with_name(f"{stem}_{number}" if number else stem) for number in count())
-    print(f"Moved the earlier run to {folder.rename(next(name for name in names if not name.exists()))}", flush=True)
+def tensorboard_folder(opt: dict[str, Any]) -> Path:
+    return Path(opt["root_path"], "tb_logger", opt["name"])
+
+
+def make_folders(opt: dict[str, Any], fresh: bool) -> None:
+    """A fresh run first moves an earlier one of its name aside, unless it needs something from there."""
+    folder = Path(opt["path"]["log"])
+    if fresh:
+        for path in _inputs(opt):
+            if Path(path).resolve().is_relative_to(folder.resolve()):
+                raise CSDError(f"A new run would move {folder} aside, but needs {path}. Give the run another name.")
+        for earlier in (folder, tensorboard_folder(opt)) if opt["is_train"] else (folder,):
+            _archive(earlier)
+    for path in run_paths(Path(opt["root_path"]), opt["name"], opt["is_train"]).values():
+        Path(path).mkdir(parents=True, exist_ok=True)
+
+
+def _inputs(opt: dict[str, Any]) -> Iterator[str]:
+    stages = opt["network_g"].get("stages", ()) if opt["network_g"]["type"] == "CSDChain" else ()
+    for section in (opt["path"], *opt["datasets"].values(), *stages):
+        for key, value in section.items():
+            if key.startswith(("pretrain", "dataroot", "weights")) and isinstance(value, str):
+                yield value
+
+
+def _archive(folder: Path) -> None:
+    """BasicSR's way fails when it happens twice in a second."""
+    if folder.exists():
+        stem = f"{folder.name}_archived_{get_time_str()}"
+        names = (folder.with_name(f"{stem}_{number}" if number else stem) for number in count())
+        free = next(name for name in names if not name.exists())
+        print(f"Moved the earlier run to {folder.rename(free)}", flush=True)
 
 
 def start_log(opt: dict[str, Any]) -> None:

@@ -42,8 +42,11 @@ class Scorecard:
     """Stands in for the loop's loader, `calculate_metric` and `imwrite`."""
 
     def __init__(self, loader: Any, metrics: dict[str, Any], run_folder: Path) -> None:
-        self.loader, self.dataset, self.metrics, self.run_folder = loader, loader.dataset, metrics, run_folder
+        self.loader, self.metrics, self.run_folder = loader, metrics, run_folder
         self.entries: dict[str, Entry] = {}
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.loader, name)
 
     def __len__(self) -> int:
         return len(self.loader)
@@ -53,12 +56,13 @@ class Scorecard:
             self.current = self.entries[name] = Entry(batch["lq_path"][0])
             yield batch | {"lq_path": [f"{name}.png"]}
 
-    def timed(self, enhance: Callable[[], None], device: torch.device) -> None:
+    def timed(self, enhance: Callable[..., Any], device: torch.device, *arguments: Any, **keywords: Any) -> Any:
         start = time.perf_counter()
-        enhance()
+        result = enhance(*arguments, **keywords)
         if device.type == "cuda":
             torch.cuda.synchronize()
         self.current.seconds = time.perf_counter() - start
+        return result
 
     def save(self, pixels: Pixels, path: str) -> None:
         imwrite(pixels, path)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+import torch
 from basicsr.models.base_model import BaseModel
 from basicsr.models.sr_model import SRModel
 from basicsr.models.video_base_model import VideoBaseModel
@@ -19,7 +20,7 @@ from csd_basicsr.host.files import write_json
 from csd_basicsr.host.scorecard import Scorecard
 from csd_basicsr.host.scores import convention, write_scores
 
-LOWER_IS_BETTER = ("niqe", "lpips", "fid", "brisque", "dists")
+LOWER_IS_BETTER = {"niqe", "lpips", "fid", "brisque", "dists"}
 
 
 class Validation(BaseModel):
@@ -30,7 +31,7 @@ class Validation(BaseModel):
         self.best_metric_results: dict[str, Any] = {}
         self.improved = False
         for metric in ((opt.get("val") or {}).get("metrics") or {}).values():
-            lower = any(name in metric["type"].lower() for name in LOWER_IS_BETTER)
+            lower = LOWER_IS_BETTER.intersection(metric["type"].lower().split("_"))
             metric.setdefault("better", "lower" if lower else "higher")  # BasicSR assumes higher
 
     def validation(self, dataloader: Any, current_iter: int | str, tb_logger: Any, save_img: bool = False) -> None:
@@ -78,7 +79,8 @@ class Validation(BaseModel):
         for stale in ("gt", "metric_results"):  # or a set without references is scored against a training batch
             self.__dict__.pop(stale, None)
         metrics = self.opt["val"].get("metrics") or {}
-        if "gt" not in loader.dataset[0] and (skipped := [name for name in metrics if _needs_reference(metrics[name])]):
+        is_input_only = sum(map(torch.is_tensor, loader.dataset[0].values())) < 2  # whatever a reference is called
+        if is_input_only and (skipped := [name for name in metrics if _needs_reference(metrics[name])]):
             get_root_logger().info(f"{loader.dataset.opt['name']} has no references, so no {', '.join(skipped)}.")
             metrics = {name: options for name, options in metrics.items() if name not in skipped}
         card = self.scorecard = Scorecard(loader, metrics, self.run_folder)

@@ -8,7 +8,8 @@ from typing import Any
 import torch
 
 from csd_basicsr.host.distributed import Ranks
-from csd_basicsr.host.options.check import Checker, is_absent
+from csd_basicsr.host.options.check import check_options
+from csd_basicsr.host.options.datasets import is_absent
 from csd_basicsr.host.options.file import OptionFile
 from csd_basicsr.host.run_folder import run_paths
 
@@ -30,7 +31,7 @@ def read_options(request: Request) -> dict[str, Any]:
     file = OptionFile(request.file)
     for override in request.overrides:
         file.override(override)
-    Checker(file, request.is_train).check()
+    check_options(file, request.is_train)
     options = file.options
     if request.debug and not options["name"].startswith("debug_"):
         options["name"] = f"debug_{options['name']}"

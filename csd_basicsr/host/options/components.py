@@ -1,18 +1,15 @@
 """Checking the sections that name a class and give its arguments: networks, losses, metrics and optimisation."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from inspect import Parameter
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from csd_basicsr.errors import CSDError
 from csd_basicsr.host.options.file import Keys
 from csd_basicsr.host.options.problems import Problems, nearest
 from csd_basicsr.host.options.reflection import keyword_parameters, words_in_source
 from csd_basicsr.host.options.schema import ARGUMENT_TYPES, Number
-from csd_basicsr.networks.csd import NETWORKS
 
 GIVEN_BY_THE_RUN = {"params", "optimizer", "total_iter", "img", "img2"}
 TYPE_BY_DEFAULT: dict[type, Any] = {bool: bool, float: Number, int: Number}
@@ -30,15 +27,16 @@ def look_up(problems: Problems, keys: Keys, name: Any, registry: Any) -> Any:
 
 def check_component(
     problems: Problems, keys: Keys, section: Any, registry: Any, also: Collection[str] | None = None
-) -> None:
-    """Hold the section to the signature of its `type`.
+) -> bool:
+    """Hold the section to the signature of its `type`, and say if it fits.
 
     With `also`, those keys pass too, and `**kwargs` excuses only the keys that the component's source mentions.
     """
     if not isinstance(section, dict):
-        return problems.add(keys, section, "should be a section with a type")
+        problems.add(keys, section, "should be a section with a type")
+        return False
     if not (component := look_up(problems, (*keys, "type"), section.get("type"), registry)):
-        return None
+        return False
     parameters, takes_others = keyword_parameters(component)
     parameters = {name: parameter for name, parameter in parameters.items() if name not in GIVEN_BY_THE_RUN}
     before = len(problems.found)
@@ -51,9 +49,7 @@ def check_component(
             section[name] = _typed(problems, (*keys, name), value, default)
         elif name != "type" and not (takes_others and (also is None or name in words_in_source(component))):
             problems.add((*keys, name), value, f"is not a key of {section['type']}{nearest(name, parameters)}")
-    if section["type"] in NETWORKS and len(problems.found) == before:
-        _check_settings(problems, keys, section)
-    return None
+    return len(problems.found) == before
 
 
 def _typed(problems: Problems, keys: Keys, value: Any, default: Any) -> Any:
@@ -71,12 +67,3 @@ def _typed(problems: Problems, keys: Keys, value: Any, default: Any) -> Any:
         problems.add_invalid(keys, error)
         return value
     return int(typed) if type(default) is int and expected is Number and typed.is_integer() else typed
-
-
-def _check_settings(problems: Problems, keys: Keys, section: dict[str, Any]) -> None:
-    if section.get("guidance", "") is None:
-        section["guidance"] = "none"  # --force_yml reads the word as no value
-    try:
-        replace(NETWORKS[section["type"]].defaults, **{key: section[key] for key in section if key != "type"})
-    except (CSDError, TypeError) as error:
-        problems.add(keys, None, str(error))
