@@ -170,6 +170,12 @@ def test_a_nan_loss_stops_the_run_and_is_never_saved(model, basicsr):
     assert list(checkpoint().parent.iterdir()) == [checkpoint(iteration=2)]
 
 
+def test_no_time_is_left_at_the_last_iteration(basicsr):
+    basicsr.train("name=timed", "train:total_iter=1", "logger:print_freq=1")
+    (log,) = Path("experiments/timed").glob("*.log")
+    assert "[eta: 0:00:00," in log.read_text()
+
+
 def test_debug_in_a_name_changes_nothing(basicsr):
     basicsr.train("name=after_debugging", "train:total_iter=9", "logger:print_freq=3")
     assert not checkpoint("after_debugging", 8).exists() and curves("after_debugging")["losses/l_pix"] == [3, 6, 9]

@@ -90,7 +90,9 @@ class _Run:
 
     def message_logger(self, opt: dict[str, Any], *arguments: Any) -> MessageLogger:
         # It leaves TensorBoard out whenever "debug" is anywhere in the name.
-        return MessageLogger(opt | {"name": opt["name"].replace("debug", "Debug")}, *arguments)
+        logger = MessageLogger(opt | {"name": opt["name"].replace("debug", "Debug")}, *arguments)
+        logger.max_iters += 1  # it counts one iteration too few as left, and so ends on "-1 day"
+        return logger
 
     def build_loaders(self, opt: dict[str, Any], logger: Any) -> tuple[Any, ...]:
         datasets = {phase: build_checked_dataset(options) for phase, options in opt["datasets"].items()}
