@@ -158,7 +158,8 @@ def read_lmdb(database: Path, key: str) -> bytes:
 def _environment(database: Path) -> Any:
     """One for each resolved path: lmdb refuses to open a database twice in a process, or again in a forked one."""
     try:
-        environment = lmdb.open(str(database), readonly=True, lock=False, readahead=False)
+        # Unlike BasicSR we read ahead: an image spans hundreds of pages, which would leave the disk one by one.
+        environment = lmdb.open(str(database), readonly=True, lock=False, readahead=True)
     except lmdb.Error as error:
         raise CSDError(f"Cannot open the LMDB {error}") from error
     # Reading past the end of a half-copied file would kill the process with a bus error.
