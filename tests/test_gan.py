@@ -34,6 +34,19 @@ def test_all_three_networks_learn_from_all_the_losses(dtype, basicsr, random_vgg
     assert list(read_scores(f"experiments/run/scores/unpaired-val_{length}.csv").popitem()[1]) == ["niqe"]
 
 
+@pytest.mark.parametrize(("gain", "free"), [(2, True), (torch.tensor([1.0, 2.0, 1.0]).view(3, 1, 1), False)])
+def test_the_perceptual_loss_charges_nothing_for_brightening(gain, free, basicsr, random_vgg, monkeypatch):
+    def enhance(model):
+        model.output = model.lq * gain + 0 * model.net_g(model.lq)
+        return {}
+
+    monkeypatch.setattr("csd_basicsr.models.base_model.CSDBaseModel._enhance", enhance)
+    vgg = f"train:perceptual_opt={{type: CSDPerceptualLoss, vgg_weights: {random_vgg}}}"
+    basicsr.train(*SMALL_GAN, vgg, "tuned=false", "train:total_iter=1", "logger:print_freq=1", file=GAN)
+    losses = read_history(Path("experiments/run"))[0]["values"]
+    assert (losses["l_percep"] < 1e-6) == (losses["l_percep_local"] < 1e-6) == free
+
+
 def test_a_killed_gan_resumes_exactly(basicsr):
     run = WITH_PLUGIN, *SMALL_GAN, "model_type=WatchedGANModel", "logger:save_checkpoint_freq=2", "train:patch_size=8"
     assert start_training(*run, file=GAN, env={"CUE": "SIGKILL@5/0"}).wait() == -signal.SIGKILL

@@ -16,6 +16,12 @@ JUDGES = {
 }
 
 
+def as_bright_as(targets: Tensor, images: Tensor) -> Tensor:
+    """Each image times the gain that gives it its target's mean, clipped to 0..1."""
+    wanted, present = (batch.mean((1, 2, 3), keepdim=True) for batch in (targets, images))
+    return (images * wanted / present.clamp_min(1e-6)).clamp(0, 1)
+
+
 @MODEL_REGISTRY.register()
 class CSDGANModel(CSDBaseModel):
     """Unpaired training: one discriminator judges whole crops and another small patches, and a perceptual loss
@@ -57,9 +63,11 @@ class CSDGANModel(CSDBaseModel):
         judges = {label: self.get_bare_model(net) for label, net in self.discriminators.items()}
         terms = self._adversarial(judges, self.output, is_disc=False)
         if perceptual_loss := self.losses.get("perceptual_opt"):
-            terms["l_percep"], terms["l_style"] = perceptual_loss(self.output, self.lq)
+            # VGG's features change with exposure, so the input as it is would hold the result in the dark.
+            content = as_bright_as(self.output.detach(), self.lq)
+            terms["l_percep"], terms["l_style"] = perceptual_loss(self.output, content)
             if "d_local" in judges:
-                terms["l_percep_local"], _ = perceptual_loss(self._patches(self.output), self._patches(self.lq))
+                terms["l_percep_local"], _ = perceptual_loss(self._patches(self.output), self._patches(content))
         return terms
 
     def _adversarial(self, judges: dict[str, nn.Module], fake: Tensor, is_disc: bool) -> dict[str, Tensor | None]:
