@@ -170,6 +170,17 @@ def test_a_nan_loss_stops_the_run_and_is_never_saved(model, basicsr):
     assert list(checkpoint().parent.iterdir()) == [checkpoint(iteration=2)]
 
 
+@pytest.mark.parametrize("ema_decay", [0, 0.9])
+def test_frozen_norm_keeps_its_statistics_through_validation_while_the_weights_learn(ema_decay, basicsr):
+    often = "logger:save_checkpoint_freq=1", "val:val_freq=3"
+    basicsr.train("train:freeze_norm_after=2", "train:total_iter=4", f"train:ema_decay={ema_decay}", *often)
+    early, frozen, last = (torch.load(checkpoint(iteration=step))["params"] for step in (1, 2, 4))
+    norm = "reflectance_encoder.bottleneck.0.norm"
+    assert not torch.equal(early[f"{norm}.running_mean"], frozen[f"{norm}.running_mean"])
+    assert torch.equal(frozen[f"{norm}.running_mean"], last[f"{norm}.running_mean"])
+    assert not torch.equal(frozen[f"{norm}.weight"], last[f"{norm}.weight"])
+
+
 def test_no_time_is_left_at_the_last_iteration(basicsr):
     basicsr.train("name=timed", "train:total_iter=1", "logger:print_freq=1")
     (log,) = Path("experiments/timed").glob("*.log")

@@ -91,10 +91,18 @@ class CSDBaseModel(SRModel, HostModel, ABC):
             self.gt = data["gt"].to(self.device, memory_format=self.layout, non_blocking=True)
 
     def optimize_parameters(self, current_iter: int) -> None:
+        if (after := self.opt["train"].get("freeze_norm_after")) is not None and current_iter > after:
+            self._freeze_norm()
         self.log_dict = self.reduce_loss_dict(self.train_step())
         self.scaler.update()
         if self.ema_decay > 0:
             self.model_ema(self.warmed_up(self.ema_decay))
+
+    def _freeze_norm(self) -> None:
+        """A small batch normalises away its own exposure and highlights, which a finished network cannot."""
+        for module in self.net_g.modules():
+            if isinstance(module, nn.BatchNorm2d):
+                module.eval()
 
     def train_step(self) -> dict[str, Tensor]:
         with self.autocast():

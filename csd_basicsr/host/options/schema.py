@@ -119,6 +119,7 @@ class Train(Section):
     ema_decay: Share | None = None
     optim_g: Keys
     scheduler: Keys
+    freeze_norm_after: Annotated[Whole, Field(ge=0)] | None = None
     patch_size: Count | None = None
     patches_per_image: Count | None = None
     net_d_iters: Count | None = None
@@ -167,7 +168,15 @@ SECTIONS: dict[str, type[Section]] = {
 }
 MODEL_KEYS = {key for section in (Top, Paths, Train, Val, Logger) for key in section.model_fields}
 # Typed above, but valid only for a class that reads them.
-CLASS_KEYS = {"tuned", "darken", "more_pairs", "patch_size", "patches_per_image", "save_decomposition"}
+CLASS_KEYS = {
+    "darken",
+    "freeze_norm_after",
+    "more_pairs",
+    "patch_size",
+    "patches_per_image",
+    "save_decomposition",
+    "tuned",
+}
 # The constructors of losses, metrics, optimisers and schedules check few of these themselves.
 ARGUMENT_TYPES: dict[str, Any] = {
     "better": Literal["higher", "lower"],
