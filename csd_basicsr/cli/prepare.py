@@ -50,7 +50,7 @@ def run(flags: argparse.Namespace) -> None:
 
     preparation = Preparation(flags.output, flags.val, flags.overwrite, print, flags.downscale)
     sources = [source.expanduser() for source in flags.sources]
-    earlier = signal.signal(signal.SIGTERM, _stop)
+    earlier = {number: signal.signal(number, _stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         if flags.kind in OWN_DATA:
             name = flags.name or (sources[0].resolve().name if flags.kind == "photos" else flags.kind)
@@ -58,7 +58,8 @@ def run(flags: argparse.Namespace) -> None:
         else:
             preparation.public(flags.kind, *sources)
     finally:
-        signal.signal(signal.SIGTERM, earlier)
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
 
 
 def _stop(number: int, _frame: FrameType | None) -> None:
