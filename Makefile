@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint bench
 
 install: $(VENV)/installed
 
@@ -19,6 +19,9 @@ demo: install
 
 test: install
 	$(BIN)/pytest
+
+bench: install
+	PYTHONPATH=$(CURDIR)/scripts $(BIN)/python -m benchmark $(FLAGS)
 
 lint: install
 	$(BIN)/ruff check .

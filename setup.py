@@ -3,6 +3,9 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
+EXTRAS = {"heic": ["pillow-heif>=1"], "onnx": ["onnx", "onnxruntime", "onnxscript"], "video": ["av>=17.1"]}
+ALL_EXTRAS = [package for packages in EXTRAS.values() for package in packages]
+
 setup(
     name="csd_basicsr",
     version=re.findall(r'__version__ = "(.+)"', Path("csd_basicsr/__init__.py").read_text())[0],
@@ -13,14 +16,16 @@ setup(
     python_requires=">=3.10,<3.13",  # BasicSR 1.4.2 does not build on 3.13
     packages=[*find_packages(include=["csd_basicsr*"]), "csd_basicsr.options"],
     package_dir={"csd_basicsr.options": "options"},
-    package_data={"csd_basicsr": ["py.typed", "report/page.html"], "csd_basicsr.options": ["*.yml"]},
+    package_data={"csd_basicsr": ["py.typed", "report/page.html", "weights/*"], "csd_basicsr.options": ["*.yml"]},
     install_requires=[
         "basicsr==1.4.2",
         "huggingface-hub>=0.20",
+        "imagecodecs>=2024.1.1",
         "jinja2>=3",
         "lmdb>=1.4",
         "numpy",
         "opencv-python>=4.12",
+        "pillow>=11",
         "pydantic>=2.6",
         "pyyaml>=6",
         "safetensors>=0.4",
@@ -28,12 +33,16 @@ setup(
         "setuptools<81",  # TensorBoard imports pkg_resources
         "tabulate>=0.9",
         "tb-nightly",
+        "tifffile>=2024.8.30",
         "torch>=2.6",  # before that, a crafted file could run code despite weights_only
         "torchvision>=0.21",
         "tqdm>=4.60",
     ],
     extras_require={
+        **EXTRAS,
+        "all": ALL_EXTRAS,
         "dev": [
+            *ALL_EXTRAS,
             "build",
             "hypothesis",
             "mypy",

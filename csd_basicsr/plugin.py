@@ -15,11 +15,13 @@ MOVED_MODULES = {
 }
 REGISTERING_MODULES = (
     "archs.csd_arch",
+    "data.mixed_dataset",
     "data.paired_dataset",
     "data.unpaired_dataset",
     "losses.basic_loss",
     "losses.gan_loss",
     "losses.perceptual_loss",
+    "losses.ssim_loss",
     "metrics.gt_mean",
     "models.csdgan_model",
     "models.csdnet_model",

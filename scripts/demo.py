@@ -1,4 +1,4 @@
-"""Darken scikit-image's photos, train LiteCSDNet on them for a minute, and test it on one that it has not seen."""
+"""Darken scikit-image's photos, train LiteCSDNet on them for a minute, test it on another, and enhance that one."""
 
 import os
 import shlex
@@ -72,7 +72,10 @@ def main() -> None:
     picture = FOLDER / "before_after.png"
     sides = FOLDER / "photos/test/low/0-20.png", FOLDER / "results/demo/visualization/demo/0-20_demo.png"
     Image.fromarray(np.hstack([np.asarray(Image.open(side)) for side in sides])).save(picture)
-    print(f"\nBefore and after: {picture}")
+    basicsr("enhance", "photos/test/low/0-20.png", "-o", "bright", "--compare", "--overwrite")
+    print(f"\nBefore and after, with the network just trained: {picture}")
+    picture = FOLDER / "bright/0-20.png.compare.jpg"
+    print(f"With the shipped weights, which need no training: {picture}")
     if sys.platform == "darwin" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"):
         webbrowser.open(picture.resolve().as_uri())
 

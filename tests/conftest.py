@@ -29,6 +29,7 @@ def prepared(tmp_path_factory):
         ["fivek", root / "fivek"],
         ["unpaired", root / "large/low", root / "LOLdataset/our485/high"],
         ["photos", root / "large/low", "--name", "LIME"],
+        ["photos", root / "large/high", "--name", "BSDS500"],
     ):
         assert main(["prepare", *map(str, arguments), "-o", str(root / "datasets/lmdb")]) == 0
     return root

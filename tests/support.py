@@ -53,6 +53,15 @@ def scene(seed, size=(40, 48)):
     return cv2.resize(patches, size[::-1], interpolation=cv2.INTER_LINEAR)
 
 
+def night(seed, size=(40, 48)):
+    return scene(seed, size) // 6
+
+
+def saved(network, path=Path("network.pth")):
+    torch.save({"params": network.state_dict()}, path)
+    return path
+
+
 def write_image(path, pixels):
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 from support import OPTIONS, ROOT
 
+from csd_basicsr.weights import SHIPPED
+
 REGISTERED = """
 from basicsr.utils.registry import *
-assert all(name in ARCH_REGISTRY for name in ("CSDNet", "CSDGAN", "LiteCSDNet", "SLiteCSDNet", "MSRResNet"))
+assert all(name in ARCH_REGISTRY for name in ("CSDNet", "CSDGAN", "LiteCSDNet", "FastCSDNet", "MSRResNet"))
 assert "CSDNetModel" in MODEL_REGISTRY and "CSDPairedDataset" in DATASET_REGISTRY
 assert all(f"CSD{name}Loss" in LOSS_REGISTRY for name in ("Pixel", "Perceptual", "Illumination"))
 """
@@ -56,6 +58,7 @@ def test_the_wheel_holds_every_module_and_option_file(tmp_path):
     subprocess.run([sys.executable, "-m", "build", "-nx", "-o", tmp_path, source], check=True, capture_output=True)
     wanted = {path.relative_to(ROOT).as_posix() for path in (ROOT / "csd_basicsr").rglob("*.py")}
     wanted |= {f"csd_basicsr/options/{path.name}" for path in OPTIONS.glob("*.yml")}
+    wanted |= {f"csd_basicsr/weights/{name}{suffix}" for name in SHIPPED for suffix in (".pth", ".json")}
     wanted.add("csd_basicsr/report/page.html")
     assert wanted <= set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
 

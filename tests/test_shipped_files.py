@@ -7,6 +7,7 @@ pytestmark = pytest.mark.usefixtures("basicsr", "lol")
 
 
 def test_every_option_file_runs(basicsr, random_vgg):
+    Path("my_photos").symlink_to("LOLdataset/our485/high")
     # A chain needs the run that made its first stage.
     for file in sorted(OPTIONS.glob("train_*.yml"), key=lambda file: ("chain" in file.name, file.name)):
         shortened = ["train:total_iter=2", "datasets:train:gt_size=32", "datasets:train:batch_size_per_gpu=2"]

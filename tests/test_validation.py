@@ -6,12 +6,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from basicsr.metrics.psnr_ssim import _ssim
 from basicsr.utils import img2tensor, tensor2img
+from hypothesis import given
+from hypothesis import strategies as st
 from support import AS_STOCK, OPTIONS, WITH_PLUGIN, checkpoint, read_scores, same_tensors, scene, write_image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from csd_basicsr import load_network
 from csd_basicsr.host.images import decode, to_float
+from csd_basicsr.host.ssim import channel_ssim
 from csd_basicsr.metrics.gt_mean import csd_psnr_gt_mean, csd_ssim_gt_mean
 
 pytestmark = pytest.mark.usefixtures("lol")
@@ -125,3 +129,10 @@ def test_pictures_of_the_decomposition(basicsr):
     np.testing.assert_allclose(saved["reflectance"], tensor2img((parts.reflectance + 1) / 2), atol=1)
     np.testing.assert_allclose(saved["result"], decode((folder / "LOL/1_run.png").read_bytes()), atol=1)
     assert saved["guidance"].max() == 255 and (saved["feature_before"] != saved["feature_after"]).any()
+
+
+@given(st.tuples(st.integers(11, 60), st.integers(11, 60)), st.integers(0, 80))
+def test_our_ssim_is_basicsrs(size, noise):
+    first = scene(0, size).astype(float)
+    second = first + np.random.default_rng(0).normal(0, noise, first.shape)
+    assert channel_ssim(first[..., 0], second[..., 0]) == pytest.approx(_ssim(first[..., 0], second[..., 0]), abs=1e-9)

@@ -1,11 +1,9 @@
 """Check a data set, set aside validation images, and write the LMDBs that option files name."""
 
 import argparse
-import signal
 from pathlib import Path
-from types import FrameType
 
-from csd_basicsr.errors import Stopped
+from csd_basicsr.cli.signals import stopping_cleanly
 
 KINDS = {
     "lol": ("LOL, from its zip file or folder", "SOURCE"),
@@ -50,18 +48,9 @@ def run(flags: argparse.Namespace) -> None:
 
     preparation = Preparation(flags.output, flags.val, flags.overwrite, print, flags.downscale)
     sources = [source.expanduser() for source in flags.sources]
-    earlier = {number: signal.signal(number, _stop) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
+    with stopping_cleanly():
         if flags.kind in OWN_DATA:
             name = flags.name or (sources[0].resolve().name if flags.kind == "photos" else flags.kind)
             getattr(preparation, flags.kind)(name, *sources)
         else:
             preparation.public(flags.kind, *sources)
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
-
-
-def _stop(number: int, _frame: FrameType | None) -> None:
-    """As an exception, so that the half-built LMDBs are removed on the way out."""
-    raise Stopped(number)

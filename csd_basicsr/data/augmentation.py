@@ -1,27 +1,39 @@
-"""The random crop, flips and darkening that paired and unpaired training share."""
+"""The random crop, flips and darkening that the training sets share."""
 
 import random
 from typing import Any
 
+import cv2
 import numpy as np
 from basicsr.data.transforms import augment, paired_random_crop
+from basicsr.utils import img2tensor
 
 from csd_basicsr.host.images import Pixels, to_float
+from csd_basicsr.host.pairs import Pair
+from csd_basicsr.networks.exposure import THUMBNAIL_SIDE
 
 
 def cropped_and_flipped(low: Pixels, high: Pixels, opt: dict[str, Any], scale: int = 1) -> list[Pixels]:
-    """The same part of both, as floats. An image smaller than the crop is mirrored outwards first."""
-    lacking = [max(opt["gt_size"] // scale - side, 0) for side in low.shape[:2]]
-    if any(lacking):
-        low, high = _mirrored(low, lacking), _mirrored(high, [side * scale for side in lacking])
-    high, low = paired_random_crop(high, low, opt["gt_size"] // scale * scale, scale)
-    return augment([to_float(low), to_float(high)], opt.get("use_hflip"), opt.get("use_rot"))
+    """The same part of both, and a thumbnail of all of `low`, as floats."""
+    thumbnail = cv2.resize(to_float(low), (THUMBNAIL_SIDE, THUMBNAIL_SIDE), interpolation=cv2.INTER_AREA)
+    side = opt["gt_size"] // scale
+    high, low = paired_random_crop(mirrored_to(high, side * scale), mirrored_to(low, side), side * scale, scale)
+    return augment([to_float(low), to_float(high), thumbnail], opt.get("use_hflip"), opt.get("use_rot"))
 
 
-def darkened(image: Pixels, factors: list[float] | None) -> Pixels:
-    """Half the time, divided by a factor from the range."""
-    return image / random.uniform(*factors) if factors and random.random() < 0.5 else image
+def darkened(images: list[Pixels], factors: list[float] | None) -> list[Pixels]:
+    """Half the time, the dark crop and its thumbnail are divided by a factor from the range."""
+    low, high, thumbnail = images
+    factor = random.uniform(*factors) if factors and random.random() < 0.5 else 1
+    return [low / factor, high, thumbnail / factor]
 
 
-def _mirrored(image: Pixels, extra: list[int]) -> Pixels:
-    return np.pad(image, ((0, extra[0]), (0, extra[1]), (0, 0)), mode="symmetric")
+def mirrored_to(image: Pixels, side: int) -> Pixels:
+    """Mirrored outwards, if it is smaller than a crop."""
+    below, right = (max(side - length, 0) for length in image.shape[:2])
+    return np.pad(image, ((0, below), (0, right), (0, 0)), mode="symmetric") if below or right else image
+
+
+def as_sample(images: list[Pixels], pair: Pair) -> dict[str, Any]:
+    tensors = dict(zip(("lq", "gt", "thumbnail"), img2tensor(images), strict=False))
+    return tensors | {"lq_path": pair.low.path, "gt_path": pair.high.path}

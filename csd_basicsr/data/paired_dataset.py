@@ -1,11 +1,10 @@
 from pathlib import Path
 from typing import Any
 
-from basicsr.utils import img2tensor
 from basicsr.utils.registry import DATASET_REGISTRY
 from torch.utils.data import Dataset
 
-from csd_basicsr.data.augmentation import cropped_and_flipped, darkened
+from csd_basicsr.data.augmentation import as_sample, cropped_and_flipped, darkened
 from csd_basicsr.host.images import to_float
 from csd_basicsr.host.pairs import check_pairs, find_pairs
 
@@ -30,9 +29,6 @@ class CSDPairedDataset(Dataset[dict[str, Any]]):
         pair = self.pairs[index]
         low = pair.low.pixels()
         high = pair.high.pixels()[: low.shape[0] * self.scale, : low.shape[1] * self.scale]
-        if self.opt["phase"] == "train":
-            low, high = cropped_and_flipped(low, high, self.opt, self.scale)
-            low = darkened(low, self.opt.get("darken"))
-        else:
-            low, high = to_float(low), to_float(high)
-        return {"lq": img2tensor(low), "gt": img2tensor(high), "lq_path": pair.low.path, "gt_path": pair.high.path}
+        if self.opt["phase"] != "train":
+            return as_sample([to_float(low), to_float(high)], pair)
+        return as_sample(darkened(cropped_and_flipped(low, high, self.opt, self.scale), self.opt.get("darken")), pair)

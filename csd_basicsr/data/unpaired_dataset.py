@@ -2,14 +2,13 @@ import random
 from pathlib import Path
 from typing import Any
 
-from basicsr.utils import img2tensor
 from basicsr.utils.registry import DATASET_REGISTRY
 from torch.utils.data import Dataset
 
-from csd_basicsr.data.augmentation import cropped_and_flipped, darkened
+from csd_basicsr.data.augmentation import as_sample, cropped_and_flipped, darkened
 from csd_basicsr.errors import CSDError
 from csd_basicsr.host.images import Pixels, StoredImage, list_images
-from csd_basicsr.host.pairs import check_images
+from csd_basicsr.host.pairs import Pair, check_images
 
 
 @DATASET_REGISTRY.register()
@@ -27,10 +26,10 @@ class CSDUnpairedDataset(Dataset[dict[str, Any]]):
         return len(self.dark)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
-        dark, normal = self.dark[index], random.choice(self.normal)
-        low, high = darkened(self._crop(dark), self.opt.get("darken")), self._crop(normal)
-        return {"lq": img2tensor(low), "gt": img2tensor(high), "lq_path": dark.path, "gt_path": normal.path}
+        pair = Pair(self.dark[index], random.choice(self.normal))
+        low, _, thumbnail = darkened(self._crop(pair.low), self.opt.get("darken"))
+        return as_sample([low, self._crop(pair.high)[0], thumbnail], pair)
 
-    def _crop(self, image: StoredImage) -> Pixels:
+    def _crop(self, image: StoredImage) -> list[Pixels]:
         pixels = image.pixels()
-        return cropped_and_flipped(pixels, pixels, self.opt)[0]
+        return cropped_and_flipped(pixels, pixels, self.opt)

@@ -1,29 +1,18 @@
-"""Writing files so that a kill or a full disk never leaves half of one."""
+"""A run's files, each written whole or not at all."""
 
 import io
 import json
-import os
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from csd_basicsr.errors import CSDError
+from csd_basicsr.files import writing
 
 
 def write_whole(path: Path, content: bytes | memoryview) -> None:
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise CSDError(f"Cannot write {path}: {error.strerror}.") from error
-    finally:
-        partial.unlink(missing_ok=True)
+    with writing(path) as file:
+        file.write(content)
 
 
 def write_tensors(path: Path, value: Any) -> None:

@@ -14,8 +14,9 @@ from csd_basicsr.host.files import write_tensors
 from csd_basicsr.host.resume import STATE_FORMAT, recipe
 from csd_basicsr.networks.chain import OUR_GENERATORS
 from csd_basicsr.networks.checkpoint import blaming, completed, read_weights
-from csd_basicsr.networks.csd import CSDNetwork
+from csd_basicsr.networks.generator import Generator
 from csd_basicsr.networks.record import RECORD_KEY
+from csd_basicsr.weights import locate
 
 
 class Saving(BaseModel):
@@ -24,15 +25,15 @@ class Saving(BaseModel):
         self.recipe = deepcopy(recipe(opt))  # BasicSR's models take their options apart
         pretrained = opt["path"].get("pretrain_network_g")
         if pretrained and opt["network_g"]["type"] in OUR_GENERATORS:
-            opt["network_g"] = completed(opt["network_g"], Path(pretrained), opt["path"].get("strict_load_g", True))
+            opt["network_g"] = completed(opt["network_g"], locate(pretrained), opt["path"].get("strict_load_g", True))
 
     def load_network(self, net: nn.Module, load_path: str, strict: bool = True, param_key: str = "params") -> None:
-        net, path = self.get_bare_model(net), Path(load_path)
+        net, path = self.get_bare_model(net), locate(load_path)
         if not self.is_train and param_key == "params" and "param_key_g" not in self.opt["path"]:
             param_key = "params_ema"  # test the weights that were validated
         get_root_logger().info(f"Loading {type(net).__name__} from {path}, preferring [{param_key}].")
         weights = read_weights(path, param_key, type(net).__name__)
-        if isinstance(net, CSDNetwork):
+        if isinstance(net, Generator):
             weights[RECORD_KEY] = net.get_extra_state()  # already reconciled with the option file
         with blaming(path):
             self._print_different_keys_loading(net, weights, strict)

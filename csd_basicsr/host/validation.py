@@ -19,6 +19,7 @@ from basicsr.utils.registry import METRIC_REGISTRY
 from csd_basicsr.host.files import write_json
 from csd_basicsr.host.scorecard import Scorecard
 from csd_basicsr.host.scores import convention, write_scores
+from csd_basicsr.host.ssim import channel_ssim
 
 LOWER_IS_BETTER = {"niqe", "lpips", "fid", "brisque", "dists"}
 
@@ -39,6 +40,7 @@ class Validation(BaseModel):
         with ExitStack() as stack:
             # Rank 0 validates alone, and through DDP it would wait for the others to share BatchNorm's buffers.
             stack.enter_context(patch.object(self, "net_g", self.get_bare_model(self.net_g)))
+            stack.enter_context(patch("basicsr.metrics.psnr_ssim._ssim", channel_ssim))
             if isinstance(self, SRModel) and not isinstance(self, VideoBaseModel):
                 dataloader = self._scored(dataloader, stack)
             super().validation(dataloader, current_iter, tb_logger, save_img)

@@ -12,10 +12,12 @@ from basicsr.utils import get_root_logger
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from csd_basicsr.allocator import keep_freed_memory
 from csd_basicsr.errors import CSDError
 from csd_basicsr.host.model import HostModel
 from csd_basicsr.models import pictures
-from csd_basicsr.networks.chain import decomposer
+from csd_basicsr.networks.chain import decomposer, whole_photo
+from csd_basicsr.networks.csd import CSDNetwork
 from csd_basicsr.networks.precision import mixed_dtype
 
 DECOMPOSITION_LOSSES = ("illumination_opt", "reconstruction_opt")
@@ -29,6 +31,8 @@ class CSDBaseModel(SRModel, HostModel, ABC):
     def __init__(self, opt: dict[str, Any]) -> None:
         self.tuned = opt.get("tuned", True)
         self.layout = torch.channels_last if self.tuned else torch.contiguous_format
+        if self.tuned:
+            keep_freed_memory()
         super().__init__(opt)
         if (opt.get("val") or {}).get("save_decomposition"):
             self._require_decomposition("val:save_decomposition")
@@ -62,7 +66,7 @@ class CSDBaseModel(SRModel, HostModel, ABC):
         for key in self.losses.keys() & DECOMPOSITION_LOSSES:
             self._require_decomposition(f"train:{key}")
         network = decomposer(self.get_bare_model(self.net_g))
-        is_trained = network and network.reflectance_head.weight.requires_grad
+        is_trained = isinstance(network, CSDNetwork) and network.reflectance_head.weight.requires_grad
         if network and is_trained and network.settings.join == "loss" and "reconstruction_opt" not in self.losses:
             raise CSDError("With join: loss, only train:reconstruction_opt joins the streams, and it is not set.")
 
@@ -87,6 +91,7 @@ class CSDBaseModel(SRModel, HostModel, ABC):
 
     def feed_data(self, data: dict[str, Any]) -> None:
         self.lq = data["lq"].to(self.device, memory_format=self.layout, non_blocking=True)
+        self.thumbnail = data["thumbnail"].to(self.device, non_blocking=True) if "thumbnail" in data else None
         if "gt" in data:
             self.gt = data["gt"].to(self.device, memory_format=self.layout, non_blocking=True)
 
@@ -111,10 +116,11 @@ class CSDBaseModel(SRModel, HostModel, ABC):
 
     def _enhance(self) -> dict[str, Tensor | None]:
         """Set `self.output`, and return the terms on the decomposition."""
+        context = whole_photo(self.get_bare_model(self.net_g), self.thumbnail)
         if not self.losses.keys() & DECOMPOSITION_LOSSES:
-            self.output = self.net_g(self.lq).float()
+            self.output = self.net_g(self.lq, **context).float()
             return {}
-        parts, terms = self.net_g(self.lq, decompose=True), {}
+        parts, terms = self.net_g(self.lq, decompose=True, **context), {}
         self.output = parts.enhanced
         if loss := self.losses.get("illumination_opt"):
             terms["l_illumination"] = loss(parts.illumination, self.lq)

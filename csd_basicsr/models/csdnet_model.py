@@ -9,7 +9,7 @@ from csd_basicsr.models.base_model import CSDBaseModel
 class CSDNetModel(CSDBaseModel):
     """Paired training. Each loss is on when the option file names it."""
 
-    loss_options = ("pixel_opt", "perceptual_opt")
+    loss_options = ("pixel_opt", "ssim_opt", "perceptual_opt")
 
     def init_training_settings(self) -> None:
         super().init_training_settings()
@@ -20,6 +20,8 @@ class CSDNetModel(CSDBaseModel):
         terms = {}
         if pixel_loss := self.losses.get("pixel_opt"):
             terms["l_pix"] = pixel_loss(self.output, self.gt)
+        if ssim_loss := self.losses.get("ssim_opt"):
+            terms["l_ssim"] = ssim_loss(self.output, self.gt)
         if perceptual_loss := self.losses.get("perceptual_opt"):
             terms["l_percep"], terms["l_style"] = perceptual_loss(self.output, self.gt)
         return terms

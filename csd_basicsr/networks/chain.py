@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,9 +10,13 @@ from torch import Tensor, nn
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.networks.checkpoint import blaming, completed, read_weights
-from csd_basicsr.networks.csd import NETWORKS, CSDNetwork, Decomposition
-from csd_basicsr.networks.padding import crop_to, pad_to
+from csd_basicsr.networks.csd import NETWORKS
+from csd_basicsr.networks.exposure import to_thumbnail
+from csd_basicsr.networks.fast import FastCSDNet
+from csd_basicsr.networks.generator import Decomposition, Generator
+from csd_basicsr.networks.padding import crop_to, pad_to, rounded_up
 from csd_basicsr.networks.record import encode_record
+from csd_basicsr.weights import locate
 
 LARGEST_TRIED = 128
 SMALLEST_SIDE = 32  # other networks may pool a tiny image away to nothing
@@ -26,7 +29,7 @@ class ChainStage(nn.Module):
         self, network: dict[str, Any], weights: str | None = None, frozen: bool = False, multiple: int | None = None
     ) -> None:
         super().__init__()
-        file = Path(weights).expanduser() if weights else None
+        file = locate(weights) if weights else None
         if file and network["type"] in OUR_GENERATORS:
             network = completed(network, file)
         self.network, self.network_options, self.frozen = build_network(network), network, frozen
@@ -34,7 +37,7 @@ class ChainStage(nn.Module):
             state = read_weights(file, "params_ema", network["type"])
             with blaming(file):
                 self.network.load_state_dict(state)
-        self.pads_itself = isinstance(self.network, CSDNetwork | CSDChain)
+        self.pads_itself = isinstance(self.network, Generator | CSDChain)
         self.multiple = multiple or (1 if self.pads_itself else self._working_multiple())
         if frozen:
             self.requires_grad_(False)
@@ -43,11 +46,12 @@ class ChainStage(nn.Module):
     def train(self, mode: bool = True) -> "ChainStage":
         return super().train(mode and not self.frozen)  # or BatchNorm's statistics would drift
 
-    def forward(self, image: Tensor) -> Tensor:
+    def forward(self, image: Tensor, thumbnail: Tensor | None = None) -> Tensor:
         if self.pads_itself:
-            return self.network(image)
+            return self.network(image, **whole_photo(self.network, thumbnail))
         height, width = image.shape[2:]
-        padded = pad_to(image, *(_rounded_up(side, self.multiple) for side in (height, width)))
+        sides: list[Any] = [torch.sym_max(side, SMALLEST_SIDE) for side in (height, width)]  # symbols, in an export
+        padded = pad_to(image, *(rounded_up(side, self.multiple) for side in sides))
         result = self.network(padded)
         return crop_to(result, height, width, scale=result.shape[2] // padded.shape[2]).to(image.dtype)
 
@@ -76,10 +80,6 @@ class ChainStage(nn.Module):
         return {"network": network, "frozen": self.frozen, "multiple": self.multiple}
 
 
-def _rounded_up(side: int, multiple: int) -> int:
-    return multiple * math.ceil(max(side, SMALLEST_SIDE) / multiple)
-
-
 class CSDChain(nn.Module):
     """Each of `stages` has a `network`, and optionally `weights`, `frozen` and `multiple`."""
 
@@ -89,13 +89,18 @@ class CSDChain(nn.Module):
             raise CSDError("CSDChain needs `stages`, or a checkpoint of a chain to take them from.")
         self.stages: Any = nn.ModuleList(ChainStage(**stage) for stage in stages)
 
-    def forward(self, image: Tensor, decompose: bool = False) -> Tensor | Decomposition:
+    def forward(
+        self, image: Tensor, decompose: bool = False, thumbnail: Tensor | None = None
+    ) -> Tensor | Decomposition:
         """With `decompose`, the first stage's decomposition comes with the last stage's result."""
-        first, *others = self.stages
-        parts = first.network(image, decompose=True) if decompose else None
-        image = parts.enhanced if parts else first(image)
-        for stage in others:
-            image = stage(image.clamp(0, 1))  # what the stage would read from a saved picture
+        first = self.stages[0]
+        parts = first.network(image, decompose=True, **whole_photo(first.network, thumbnail)) if decompose else None
+        image = parts.enhanced if parts else first(image, thumbnail)
+        for number, stage in enumerate(self.stages[1:], 1):
+            if thumbnail is not None and any(isinstance(part, FastCSDNet) for part in self.stages[number:].modules()):
+                with torch.no_grad():  # a later stage must judge the photo as the earlier ones leave it
+                    thumbnail = to_thumbnail(self.stages[number - 1](thumbnail).float())
+            image = stage(image.clamp(0, 1), thumbnail)  # what the stage would read from a saved picture
         return parts._replace(enhanced=image) if parts else image
 
     @property
@@ -109,7 +114,7 @@ class CSDChain(nn.Module):
         """The stages read their own records."""
 
 
-OUR_GENERATORS: dict[str, type[nn.Module]] = {**NETWORKS, "CSDChain": CSDChain}
+OUR_GENERATORS: dict[str, type[nn.Module]] = {**NETWORKS, "FastCSDNet": FastCSDNet, "CSDChain": CSDChain}
 
 
 def build_network(options: dict[str, Any]) -> nn.Module:
@@ -125,8 +130,13 @@ def build_network(options: dict[str, Any]) -> nn.Module:
     return network(**arguments)
 
 
-def decomposer(network: nn.Module) -> CSDNetwork | None:
+def decomposer(network: nn.Module) -> Generator | None:
     """The CSD network that answers `network(image, decompose=True)`, if one does."""
     if isinstance(network, CSDChain):
         return decomposer(network.stages[0].network)
-    return network if isinstance(network, CSDNetwork) else None
+    return network if isinstance(network, Generator) else None
+
+
+def whole_photo(network: nn.Module, thumbnail: Tensor | None) -> dict[str, Tensor]:
+    """The argument that tells a network which photo a crop is from, if it takes one."""
+    return {"thumbnail": thumbnail} if thumbnail is not None and isinstance(network, FastCSDNet | CSDChain) else {}

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.networks import release
+from csd_basicsr.networks.csd import NETWORKS
 from csd_basicsr.networks.record import RECORD_KEY, decode_record
 
 
@@ -57,7 +58,8 @@ def _merged(recorded: dict[str, Any], asked: dict[str, Any], strict: bool) -> di
         theirs, ours = (", ".join(f"{key}: {side[key]}" for key in differing) for side in (recorded, asked))
         raise CSDError(f"it was made with {theirs}, but the options say {ours}")
     if recorded["type"] != asked["type"]:
-        recorded = {key: value for key, value in recorded.items() if key in ("guidance", "floor")}
+        shared = ("gamma", "guidance", "floor") if {recorded["type"], asked["type"]} <= NETWORKS.keys() else ()
+        recorded = {key: value for key, value in recorded.items() if key in shared}
     return recorded | asked
 
 

@@ -1,42 +1,35 @@
 """Context-sensitive decomposition (Ma et al., 2022): one network, and the paper's four variants of it."""
 
-import math
 from dataclasses import asdict, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from csd_basicsr.errors import CSDError
+from csd_basicsr.networks.generator import Decomposition, Generator, check_rgb
 from csd_basicsr.networks.guidance import GUIDANCE, to_grey
 from csd_basicsr.networks.layers import Encoder, Head, PlainStage, SkipStage, Stage, decoder, initialise
-from csd_basicsr.networks.padding import crop_to, pad_to
-from csd_basicsr.networks.record import decode_record, encode_record
+from csd_basicsr.networks.padding import crop_to, pad_to, rounded_up
+from csd_basicsr.networks.record import decode_record
 from csd_basicsr.networks.settings import Settings
 
-
-class Decomposition(NamedTuple):
-    enhanced: Tensor  # (N, 3, H, W), nominally 0..1 and not clamped
-    reflectance: Tensor  # (N, 3, H, W) in -1..1
-    illumination: Tensor  # (N, 1, H, W) in 0..1, before the floor
-    guidance: Tensor | None  # (N, 1, H, W)
-    undivided: Tensor  # (N, C, H, W), a feature of the last decoder stage
-    divided: Tensor  # the same after the CSD connection
+DARKEST = 1e-3  # a root has no gradient at zero
 
 
-class CSDNetwork(nn.Module):
-    """Two streams, in which the reflectance's features and output are divided by the illumination's.
-
-    Keyword arguments replace fields of the variant's `Settings`.
-    """
+class CSDNetwork(Generator):
+    """Two streams, in which the reflectance's features and output are divided by the illumination's."""
 
     defaults = Settings()
 
     def __init__(self, **changes: Any) -> None:
-        super().__init__()
-        self.settings = settings = replace(self.defaults, **changes)
+        super().__init__(**changes)
+        settings = self.settings
         widths, kernel = settings.widths, settings.head_kernel
+        deepest_step = 2 ** (len(widths) - 1)
+        self.multiple = max(16, deepest_step)
+        self.reach = (settings.encoder_units + 9) * deepest_step + kernel // 2 - 1
         cue_channels = 1 if settings.guidance == "none" else 2
 
         if settings.layout == "two_unets":
@@ -52,10 +45,10 @@ class CSDNetwork(nn.Module):
         initialise(self)
 
     def forward(self, image: Tensor, decompose: bool = False) -> Tensor | Decomposition:
-        """Enhance (N, 3, H, W) RGB images in 0..1, of any size."""
-        if image.ndim != 4 or image.shape[1] != 3:
-            raise ValueError(f"Expected RGB images of shape (N, 3, H, W), got {tuple(image.shape)}.")
+        check_rgb(image)
         settings, size = self.settings, image.shape[2:]
+        if settings.gamma != 1:
+            image = image.clamp_min(DARKEST) ** settings.gamma
         grey = to_grey(image)
         guidance = guide(grey) if (guide := GUIDANCE[settings.guidance]) else None
         cues = grey if guidance is None else torch.cat([guidance, grey], dim=1)
@@ -98,24 +91,15 @@ class CSDNetwork(nn.Module):
         return light.float().sigmoid().clamp_min(self.settings.floor) if self.settings.join == "csd" else None
 
     def _padded(self, side: int) -> int:
-        multiple = max(16, 2 ** len(self.reflectance_decoder))
         # In training, BatchNorm needs more than one value per channel at the deepest level.
-        return multiple * max(math.ceil(side / multiple), 2 if self.training else 1)
-
-    @property
-    def options(self) -> dict[str, Any]:
-        """What `network_g` would say to build this network."""
-        return {"type": type(self).__name__, **asdict(self.settings)}
-
-    def get_extra_state(self) -> Tensor:
-        return encode_record(self.options)
+        return rounded_up(max(side, self.multiple + 1) if self.training else side, self.multiple)
 
     def set_extra_state(self, state: Tensor) -> None:
         """Take over the settings that change what weights mean without changing their shapes."""
-        record = decode_record(state)
+        record = asdict(self.defaults) | decode_record(state)
         if record["unit_order"] != self.settings.unit_order:
             raise CSDError(f"These weights need a network with unit_order: {record['unit_order']}.")
-        weightless = ("join", "divide", "divide_bottleneck", "residual", "guidance", "floor")
+        weightless = ("join", "divide", "divide_bottleneck", "residual", "gamma", "guidance", "floor")
         self.settings = replace(self.settings, **{key: record[key] for key in weightless})
 
 

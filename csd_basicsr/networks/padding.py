@@ -1,23 +1,40 @@
 """Reflection padding for images of any size."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
+
+
+def rounded_up(side: int, multiple: int) -> int:
+    return (side + multiple - 1) // multiple * multiple
 
 
 def pad_to(image: Tensor, height: int, width: int) -> Tensor:
     """Reflect an (N, C, H, W) image outwards. The smaller half of the padding goes to the top and left."""
-    for dim, padded in ((2, height), (3, width)):
-        size = image.shape[dim]
-        if padded != size:
-            # F.pad reflects only once, so it refuses an image that is smaller than its padding.
-            period = max(2 * size - 2, 1)
-            phase = (torch.arange(padded, device=image.device) - (padded - size) // 2) % period
-            image = image.index_select(dim, torch.minimum(phase, period - phase))
+    rows, columns = image.shape[2:]
+    top, left = _margin(rows, height), _margin(columns, width)
+    # F.pad is the faster, but reflects only once, so it refuses an image that is smaller than its padding.
+    if not torch.onnx.is_in_onnx_export() and height < 2 * rows and width < 2 * columns:
+        margins = left, width - columns - left, top, height - rows - top
+        return F.pad(image, margins, mode="reflect") if any(margins) else image
+    for dim, size, padded, before in ((2, rows, height, top), (3, columns, width, left)):
+        period = torch.full((), 2 * size - 2, device=image.device).clamp_min(1)  # a tensor, for ONNX
+        phase = (torch.arange(padded, device=image.device) - before) % period
+        image = image.index_select(dim, torch.minimum(phase, period - phase))
     return image
 
 
 def crop_to(image: Tensor, height: int, width: int, scale: int = 1) -> Tensor:
     """Undo `pad_to` on an image that has since been enlarged by `scale`."""
     for dim, size in ((2, height), (3, width)):
-        image = image.narrow(dim, (image.shape[dim] // scale - size) // 2 * scale, size * scale)
+        start = _margin(size, image.shape[dim] // scale) * scale
+        if torch.onnx.is_in_onnx_export():  # which cannot prove that a slice fits
+            image = image.index_select(dim, torch.arange(size * scale, device=image.device) + start)
+        else:
+            image = image.narrow(dim, start, size * scale)
     return image
+
+
+def _margin(size: int, padded: int) -> int:
+    # Not (padded - size) // 2, of which the ONNX exporter makes a negative quotient that it rounds the wrong way.
+    return (padded + size) // 2 - size

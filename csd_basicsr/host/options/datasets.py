@@ -56,6 +56,8 @@ def _check_dataset(problems: Problems, keys: Keys, section: dict[str, Any]) -> N
     if section["type"] in TWO_SIDED:
         for key in {"dataroot_lq", "dataroot_gt", *(["gt_size"] if is_train else [])} - section.keys():
             problems.add((*keys, key), None, f"is required by {section['type']}")
+    if section["type"] == "CSDMixedDataset":
+        _check_sources(problems, keys, section)
 
     root = Path(str(section.get("dataroot_gt") or section.get("dataroot_lq")))
     backend = section.setdefault("io_backend", {"type": "lmdb" if root.suffix == ".lmdb" else "disk"}).get("type")
@@ -63,3 +65,17 @@ def _check_dataset(problems: Problems, keys: Keys, section: dict[str, Any]) -> N
     if backend in ("disk", "lmdb") and not is_absent(section):
         for key in ("dataroot_lq", "dataroot_gt", "meta_info_file", "more_pairs"):
             problems.require_path((*keys, key), section)
+
+
+def _check_sources(problems: Problems, keys: Keys, section: dict[str, Any]) -> None:
+    for key in {"sources", "gt_size"} - section.keys():
+        problems.add((*keys, key), None, "is required by CSDMixedDataset")
+    for key in {"dataroot_lq", "dataroot_gt", "darken"} & section.keys():
+        problems.add((*keys, key), None, "belongs to each of CSDMixedDataset's sources")
+    for position, source in enumerate(section.get("sources", [])):
+        source_keys = (*keys, "sources", str(position))
+        if check_section(problems, source_keys, source, schema.Source, ["darken"]):
+            if (source["kind"] == "pairs") != ("dataroot_lq" in source):
+                problems.add((*source_keys, "dataroot_lq"), None, "is required for pairs, and only for them")
+            for key in ("dataroot_lq", "dataroot_gt"):
+                problems.require_path((*source_keys, key), source)

@@ -12,24 +12,23 @@ from csd_basicsr.host.options.components import check_component
 from csd_basicsr.host.options.file import Keys
 from csd_basicsr.host.options.problems import Problems
 from csd_basicsr.host.options.sections import check_section
-from csd_basicsr.networks.csd import NETWORKS
-from csd_basicsr.networks.settings import Settings
+from csd_basicsr.networks.chain import OUR_GENERATORS
 
 
 def check_network(problems: Problems, keys: Keys, section: Any, is_pretrained: bool) -> None:
     if not check_component(problems, keys, section, ARCH_REGISTRY):
         return
-    if section["type"] in NETWORKS:
-        _check_settings(problems, keys, section)
+    if defaults := getattr(OUR_GENERATORS.get(section["type"]), "defaults", None):
+        _check_settings(problems, keys, section, defaults)
     elif section["type"] == "CSDChain":
         _check_stages(problems, (*keys, "stages"), section.get("stages", []), is_pretrained)
 
 
-def _check_settings(problems: Problems, keys: Keys, section: dict[str, Any]) -> None:
+def _check_settings(problems: Problems, keys: Keys, section: dict[str, Any], defaults: Any) -> None:
     if section.get("guidance", "") is None:
         section["guidance"] = "none"  # --force_yml reads the word as no value
     try:
-        settings = TypeAdapter(Settings).validate_python(asdict(NETWORKS[section["type"]].defaults) | section)
+        settings = TypeAdapter(type(defaults)).validate_python(asdict(defaults) | section)
     except ValidationError as error:
         problems.add_invalid(keys, error)
     except CSDError as error:

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from csd_basicsr.errors import CSDError, listing
 from csd_basicsr.host.options.file import Keys, OptionFile
+from csd_basicsr.weights import locate
 
 _BRIEF = Repr()
 _BRIEF.maxstring, _BRIEF.maxlevel = 300, 1
@@ -41,7 +42,7 @@ class Problems:
         """Expand `~` in the path at `keys`, which must exist."""
         if not isinstance(value := section.get(keys[-1]), str):
             return
-        path = Path(value).expanduser()
+        path = locate(value) if keys[-1] in ("pretrain_network_g", "weights") else Path(value).expanduser()
         section[keys[-1]] = str(path)
         if not path.exists():
             siblings = map(str, path.parent.iterdir()) if path.parent.is_dir() else ()

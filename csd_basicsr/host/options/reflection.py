@@ -7,8 +7,7 @@ from functools import cache
 from inspect import Parameter
 from typing import Any
 
-from csd_basicsr.networks.csd import CSDNetwork
-from csd_basicsr.networks.settings import Settings
+from csd_basicsr.networks.chain import OUR_GENERATORS
 
 FOUNDATIONS = frozenset({"torch", *sys.stdlib_module_names})
 
@@ -25,7 +24,7 @@ def words_in_source(component: Any, skipping: tuple[str, ...] = ()) -> frozenset
 
 def keyword_parameters(component: Any) -> tuple[dict[str, Parameter], bool]:
     """The arguments that can be given by name, and whether `**kwargs` takes others too."""
-    is_csd = isinstance(component, type) and component.__init__ is CSDNetwork.__init__  # type: ignore[misc]
-    parameters = inspect.signature(Settings if is_csd else component).parameters
+    has_settings = component in OUR_GENERATORS.values() and hasattr(component, "defaults")
+    parameters = inspect.signature(type(component.defaults) if has_settings else component).parameters
     named = {name: p for name, p in parameters.items() if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)}
     return named, any(parameter.kind is Parameter.VAR_KEYWORD for parameter in parameters.values())

@@ -31,6 +31,7 @@ Count = Annotated[Whole, Field(ge=1)]
 NotNegative = Annotated[Number, Field(ge=0)]
 Share = Annotated[Number, Field(ge=0, lt=1)]
 Name = Annotated[str, AfterValidator(_inside_its_folder)]
+Factors = Annotated[list[Annotated[Number, Field(ge=1)]], Field(min_length=2, max_length=2)]
 Keys = dict[str, Any]
 
 
@@ -76,7 +77,9 @@ class Dataset(Section):
     gt_size: Count | None = None
     use_hflip: bool | None = None
     use_rot: bool | None = None
-    darken: Annotated[list[Annotated[Number, Field(ge=1)]], Field(min_length=2, max_length=2)] | None = None
+    darken: Factors | None = None
+    sources: Annotated[list[Keys], Field(min_length=1)] | None = None
+    cache_megabytes: NotNegative | None = None
     more_pairs: str | None = None
     batch_size_per_gpu: Count | None = None
     num_worker_per_gpu: Annotated[Whole, Field(ge=0)] | None = None
@@ -96,6 +99,14 @@ class TrainingDataset(Dataset):
     use_rot: bool = False
     batch_size_per_gpu: Count
     num_worker_per_gpu: Annotated[Whole, Field(ge=0)] = 0
+
+
+class Source(Section):
+    kind: Literal["pairs", "nights", "keep"]
+    dataroot_lq: str | None = None
+    dataroot_gt: str
+    share: Annotated[Number, Field(gt=0)] | None = None
+    darken: Factors | None = None
 
 
 class Stage(Section):
@@ -169,12 +180,14 @@ SECTIONS: dict[str, type[Section]] = {
 MODEL_KEYS = {key for section in (Top, Paths, Train, Val, Logger) for key in section.model_fields}
 # Typed above, but valid only for a class that reads them.
 CLASS_KEYS = {
+    "cache_megabytes",
     "darken",
     "freeze_norm_after",
     "more_pairs",
     "patch_size",
     "patches_per_image",
     "save_decomposition",
+    "sources",
     "tuned",
 }
 # The constructors of losses, metrics, optimisers and schedules check few of these themselves.

@@ -1,0 +1,21 @@
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+from csd_basicsr.errors import Stopped
+
+
+@contextmanager
+def stopping_cleanly() -> Iterator[None]:
+    """Turn SIGINT and SIGTERM into an exception, so that half-written files are removed on the way out."""
+    earlier = {number: signal.signal(number, _stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+
+def _stop(number: int, _frame: FrameType | None) -> None:
+    raise Stopped(number)

@@ -1,0 +1,1 @@
+"""Enhancing arrays, photos and video, and export. Nothing here imports BasicSR."""

@@ -1,0 +1,79 @@
+"""ONNX with free batch size, height and width."""
+
+import logging
+import warnings
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from csd_basicsr import __version__
+from csd_basicsr.errors import CSDError
+from csd_basicsr.files import writing
+from csd_basicsr.inference.extras import require
+
+PACKAGES = "onnx onnxruntime onnxscript"
+TRACED_SHAPE, CHECKED_SHAPES = (2, 3, 75, 109), ((1, 3, 128, 96), (1, 3, 37, 203))
+LARGEST_DIFFERENCE = 0.5  # in grey levels
+OPSET = 18
+
+
+class Clamped(nn.Module):
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, image: Tensor) -> Tensor:
+        return self.network(image).clamp(0, 1)
+
+
+@torch.no_grad()
+def export(network: nn.Module, path: Path) -> float:
+    """Write the file only if it agrees with the network, and return their largest difference in grey levels."""
+    require("onnxscript", "Export", PACKAGES)
+    runtime = require("onnxruntime", "Export", PACKAGES)
+    runtime.disable_telemetry_events()
+    model = Clamped(network).eval()
+    content = _traced(model)
+    try:
+        session = runtime.InferenceSession(content, providers=["CPUExecutionProvider"])
+        checks = [(session.run(None, {"image": dark.numpy()})[0], model(dark)) for dark in map(_dark, CHECKED_SHAPES)]
+        difference = 255 * float(np.max([np.abs(theirs - ours.numpy()).max() for theirs, ours in checks]))
+    except Exception as error:  # ONNX Runtime's errors have no common base
+        raise CSDError(f"The export does not run at other sizes, so nothing was written: {error}") from error
+    if not difference <= LARGEST_DIFFERENCE:
+        raise CSDError(f"The export differs from PyTorch by {difference:.1f} grey levels, so nothing was written.")
+    with writing(path) as file:
+        file.write(content)
+    return difference
+
+
+def _traced(model: nn.Module) -> bytes:
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about PyTorch's own insides
+            program = torch.onnx.export(
+                model,
+                (_dark(TRACED_SHAPE),),
+                input_names=["image"],
+                output_names=["enhanced"],
+                dynamic_shapes=[{0: "batch", 2: "height", 3: "width"}],
+                opset_version=OPSET,
+                dynamo=True,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        raise CSDError(f"PyTorch cannot export this network: {str(error.__cause__).splitlines()[0]}") from error
+    assert program
+    proto = program.model_proto
+    proto.producer_name, proto.producer_version = "csd_basicsr", __version__
+    for node in proto.graph.node:
+        del node.metadata_props[:]  # stack traces, with the paths of whoever exported it
+    return proto.SerializeToString()
+
+
+def _dark(shape: tuple[int, ...]) -> Tensor:
+    """Noise that brightens from left to right."""
+    return torch.rand(shape, generator=torch.Generator().manual_seed(0)) * torch.linspace(0.02, 0.5, shape[3])

@@ -1,0 +1,39 @@
+"""Cutting a picture into overlapping tiles whose results join without a seam."""
+
+import math
+from itertools import pairwise, product
+from typing import NamedTuple
+
+from csd_basicsr.networks.padding import rounded_up
+
+
+class Span(NamedTuple):
+    """Along one axis: the pixels that a tile reads, and those of them that it answers for."""
+
+    read: slice
+    kept: slice
+
+    def in_picture(self, scale: int) -> slice:
+        return slice(self.kept.start * scale, self.kept.stop * scale)
+
+    def in_tile(self, scale: int) -> slice:
+        return slice((self.kept.start - self.read.start) * scale, (self.kept.stop - self.read.start) * scale)
+
+
+def tiles(height: int, width: int, side: int, reach: int, multiple: int) -> list[tuple[Span, Span]]:
+    """Rows and columns of tiles that each answer for at most about `side` squared pixels."""
+    rows = math.ceil(height / max(side, side**2 // width))
+    if width > side > height / rows:
+        side = int(side**2 * rows / height)  # what the tiles lack in height, they can have in width
+    columns = math.ceil(width / side)
+    return list(product(_spans(height, rows, reach, multiple), _spans(width, columns, reach, multiple)))
+
+
+def _spans(length: int, count: int, reach: int, multiple: int) -> list[Span]:
+    """Each starts at a multiple and has the picture's remainder, so a network pads and pools it on the same grid."""
+    edges = [*range(0, length, rounded_up(math.ceil(length / count), multiple)), length]
+    margin = rounded_up(reach, multiple)
+    return [
+        Span(slice(max(start - margin, 0), min(stop + margin + length % multiple, length)), slice(start, stop))
+        for start, stop in pairwise(edges)
+    ]

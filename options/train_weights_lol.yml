@@ -1,0 +1,39 @@
+# The shipped `lol` weights, trained on two ranks. It trains on all 485 pairs, so it validates on nothing.
+# First: basicsr prepare lol SOURCE
+name: weights_lol
+model_type: CSDNetModel
+num_gpu: 1  # the CPU, where there is none
+manual_seed: 0
+
+datasets:
+  train:
+    name: LOL
+    type: CSDMixedDataset
+    sources:
+      - kind: pairs
+        share: 458
+        dataroot_lq: datasets/lmdb/LOL/train/low.lmdb
+        dataroot_gt: datasets/lmdb/LOL/train/high.lmdb
+      - kind: pairs
+        share: 27
+        dataroot_lq: datasets/lmdb/LOL/val/low.lmdb
+        dataroot_gt: datasets/lmdb/LOL/val/high.lmdb
+    gt_size: 64
+    use_hflip: true
+    batch_size_per_gpu: 12
+
+network_g:
+  type: FastCSDNet
+
+train:
+  total_iter: 18000
+  warmup_iter: 200
+  optim_g: {type: AdamW, lr: 2.0e-3, betas: [0.9, 0.99], weight_decay: 0.05}
+  scheduler: {type: CSDLinearDecayLR, decay_from: 0.3}
+  ema_decay: 0.999
+  pixel_opt: {type: L1Loss}
+  ssim_opt: {type: CSDSSIMLoss, loss_weight: 0.5}
+
+logger:
+  print_freq: 1000
+  save_checkpoint_freq: 2000

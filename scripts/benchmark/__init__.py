@@ -1,0 +1,1 @@
+"""Times each path beside its baseline. Run it with `make bench`."""

@@ -1,0 +1,53 @@
+"""Running the sides of a comparison in turn, each in a process of its own."""
+
+import multiprocessing
+import os
+import resource
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from typing import NamedTuple
+
+Work = Callable[[], object]
+Side = Callable[[], Work]  # sets up, untimed, and returns what is timed
+PAUSE = 0.1  # lets the other side's threads stop spinning
+_work: list[Work] = []
+
+
+class Timing(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def compare(sides: Sequence[Side], rounds: int, seconds: float, quiet: bool) -> list[Timing]:
+    """Medians over up to `rounds` rounds, fewer if they take more than `seconds`. A first round warms up."""
+    with ExitStack() as stack:
+        spawn = multiprocessing.get_context("spawn")
+        pools = [stack.enter_context(ProcessPoolExecutor(1, spawn)) for _ in sides]
+        for setting_up in [pool.submit(_set_up, side, quiet) for pool, side in zip(pools, sides, strict=True)]:
+            setting_up.result()
+        deadline, timings = time.monotonic() + seconds, list[list[Timing]]()
+        while len(timings) < 2 or (len(timings) <= rounds and time.monotonic() < deadline):
+            timings.append([pool.submit(_time).result() for pool in pools])
+    return [
+        Timing(statistics.median(timing.seconds for timing in side), side[-1].megabytes)
+        for side in zip(*timings[1:], strict=True)
+    ]
+
+
+def _set_up(side: Side, quiet: bool) -> None:
+    if quiet:
+        for descriptor in (1, 2):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+    _work.append(side())
+
+
+def _time() -> Timing:
+    time.sleep(PAUSE)
+    start = time.perf_counter()
+    _work[0]()
+    seconds = time.perf_counter() - start
+    peak = max(resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return Timing(seconds, peak * 1024 / 1e6)

@@ -1,0 +1,79 @@
+"""The sides that train and test."""
+
+import sys
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+import csd_basicsr  # noqa: F401  # so that BasicSR imports
+from benchmark.harness import Work
+from benchmark.inference import python
+from csd_basicsr.weights import locate
+
+OPTIONS = Path(__file__).resolve().parents[2] / "options"
+STOCK_TRAINING = "import csd_basicsr, basicsr.train; basicsr.train.train_pipeline('.')"
+
+
+def step(option_file: str, tuned: bool, batch: int, crop: int) -> Work:
+    import torch
+    from basicsr.models import build_model
+
+    torch.backends.cudnn.benchmark = True  # as in BasicSR's training pipeline
+    machine = {"num_gpu": int(torch.cuda.is_available()), "dist": False, "is_train": True, "path": {}}
+    model = build_model(yaml.safe_load((OPTIONS / option_file).read_bytes()) | machine | {"tuned": tuned})
+    reference, iterations = torch.rand(batch, 3, crop, crop), count(1)
+
+    def work() -> None:
+        model.feed_data({"lq": reference / 8, "gt": reference})
+        model.optimize_parameters(next(iterations))
+        model.get_current_log()  # waits for the GPU
+
+    return work
+
+
+def whole_run(lol: Path, ours: bool, iterations: int, batch: int, crop: int) -> Work:
+    """LiteCSDNet with its pixel loss: ours on the prepared LMDBs, or BasicSR's own pipeline on the folders."""
+    options = _options("train_litecsdnet_lol.yml", ours, lol / "our485")
+    del options["datasets"]["val"], options["val"]
+    options["datasets"]["train"] |= {"gt_size": crop, "batch_size_per_gpu": batch, "darken": None}
+    options["train"] |= {"total_iter": iterations, "perceptual_opt": None, "illumination_opt": None}
+    options["train"]["scheduler"] = {"type": "MultiStepLR", "milestones": [iterations]}
+    options["logger"]["use_tb_logger"] = False
+    command = ("-m", "csd_basicsr", "train") if ours else ("-c", STOCK_TRAINING)
+    return python(*command, "-opt", _written(options))
+
+
+def testing(lol: Path, ours: bool) -> Work:
+    import basicsr.test
+
+    from csd_basicsr.cli import main
+
+    options = _options("test_litecsdnet_lol.yml", ours, lol / "eval15")
+    options["path"]["pretrain_network_g"], options["val"]["suffix"] = str(locate("lite-lol")), ""
+    sys.argv[1:] = "-opt", _written(options)
+
+    def work() -> None:
+        if not ours:
+            basicsr.test.test_pipeline(".")
+        elif main(["test", *sys.argv[1:]]):
+            raise RuntimeError("basicsr test failed.")
+
+    return work
+
+
+def _options(file: str, ours: bool, folder: Path) -> dict[str, Any]:
+    options = yaml.safe_load((OPTIONS / file).read_bytes()) | {"name": "ours", "num_gpu": "auto", "scale": 1}
+    if not ours:
+        options |= {"name": "stock", "model_type": "SRModel"}
+        on_disk = {"dataroot_lq": str(folder / "low"), "dataroot_gt": str(folder / "high")}
+        for dataset in options["datasets"].values():
+            dataset |= on_disk | {"type": "PairedImageDataset", "io_backend": {"type": "disk"}}
+    return options
+
+
+def _written(options: dict[str, Any]) -> str:
+    file = Path(f"{options['name']}.yml")
+    file.write_text(yaml.safe_dump(options))
+    return file.name

@@ -1,0 +1,128 @@
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+from support import night
+
+from csd_basicsr import Enhancer
+
+CODECS = {".webm": ("libvpx-vp9", "libopus"), ".avi": ("mpeg4", "mp3")}
+STILL = night(0, (64, 96))
+
+
+def write_clip(name, pictures, times=None, rotation=0, pix_fmt="yuv420p", options=None, **colour):
+    """With a tone as its sound. `times` are in 25ths of a second."""
+    video_codec, audio_codec = CODECS.get(Path(name).suffix, ("libx264", "aac"))
+    with av.open(name, "w", options=options or {}) as clip:
+        clip.metadata["title"] = "Nuit d'été"
+        video, audio = clip.add_stream(video_codec, 25, options={"crf": "10"}), clip.add_stream(audio_codec, 48000)
+        (video.height, video.width), video.pix_fmt = pictures[0].shape[:2], pix_fmt
+        for key, value in colour.items():
+            setattr(video.codec_context, key, value)
+        if rotation:
+            video.set_display_rotation(rotation)
+        wanted = {"dst_color_range": colour.get("color_range"), "dst_colorspace": colour.get("colorspace")}
+        for time, picture in zip(times or range(len(pictures)), pictures, strict=True):
+            frame = av.VideoFrame.from_ndarray(picture).reformat(format=pix_fmt, **wanted)
+            frame.pts, frame.time_base = time, Fraction(1, 25)
+            clip.mux(video.encode(frame))
+        tone = np.sin(np.arange(1920 * len(pictures), dtype=np.float32) / 20)[None] / 2
+        sound = av.AudioFrame.from_ndarray(tone, "fltp", "mono")
+        sound.sample_rate, sound.pts = 48000, 0
+        clip.mux([*audio.encode(sound), *audio.encode(), *video.encode()])
+
+
+def frames(path):
+    with av.open(str(path)) as clip:
+        return list(clip.decode(video=0))
+
+
+def sound(path):
+    with av.open(str(path)) as clip:
+        return [bytes(packet) for packet in clip.demux(audio=0)]
+
+
+def means(path):
+    exact = av.video.reformatter.Interpolation
+    flags = exact.BILINEAR | exact.ACCURATE_RND | exact.FULL_CHR_H_INT
+    rgb = (
+        frame.to_ndarray(format="rgb24", interpolation=flags, src_color_range=frame.color_range)
+        for frame in frames(path)
+    )
+    return np.array([picture.mean(axis=(0, 1)) for picture in rgb])
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.MOV", "a.mkv", "a.webm", "a.avi", "a.mts"])
+def test_a_clip_keeps_its_sound_and_its_uneven_timing(name, basicsr):
+    write_clip(name, [STILL] * 8, times=[0, 1, 2, 5, 6, 9, 10, 11])
+    basicsr("enhance", name, "-o", "out", "--compare")
+    result = Path("out", name)
+    assert [frame.time for frame in frames(result)] == pytest.approx([frame.time for frame in frames(name)], abs=1e-3)
+    assert sound(result) == sound(name)
+    assert means(result).mean() > 2 * means(name).mean() and Path(f"{result}.compare.jpg").exists()
+
+
+@pytest.mark.parametrize("pix_fmt", ["yuv420p", "yuv420p10le"])
+@pytest.mark.parametrize(("color_range", "colorspace"), [(1, 1), (2, 1), (1, 5), (2, 5)])
+def test_a_clip_keeps_its_rotation_and_colour(color_range, colorspace, pix_fmt, basicsr):
+    red = np.full((48, 64, 3), (200, 60, 20), np.uint8)
+    write_clip("a.mp4", [red] * 2, rotation=-90, pix_fmt=pix_fmt, color_range=color_range, colorspace=colorspace)
+    basicsr("enhance", "a.mp4", "-o", "out", "--strength", "0")
+    before, after = frames("a.mp4")[0], frames("out/a.mp4")[0]
+    assert (after.rotation, after.color_range, after.colorspace) == (-90, color_range, colorspace)
+    assert after.format.name == before.format.name and np.abs(means("out/a.mp4") - means("a.mp4")).max() < 2.5
+    with av.open("out/a.mp4") as clip:
+        assert clip.metadata["title"] == "Nuit d'été"
+
+
+def test_an_odd_size_is_kept(basicsr):
+    write_clip("a.mkv", [night(0, (33, 47))] * 2, pix_fmt="yuv444p")
+    basicsr("enhance", "a.mkv", "-o", "out")
+    assert [(frame.height, frame.width) for frame in frames("out/a.mkv")] == [(33, 47)] * 2
+
+
+def test_a_noisy_still_scene_does_not_flicker_and_a_cut_is_followed_at_once(basicsr):
+    random, shots = np.random.default_rng(0), [night(0, (120, 160)) // 2, night(1, (120, 160)) * 3]
+    noisy = [
+        (shot + random.normal(0, 3, shot.shape)).clip(0, 255).astype(np.uint8) for shot in shots for _ in range(20)
+    ]
+    write_clip("a.mp4", noisy)
+    basicsr("enhance", "a.mp4", "-o", "out")
+    brightness = means("out/a.mp4").mean(axis=1).reshape(2, 20)
+    assert np.abs(np.diff(brightness)).max() < 0.5
+    assert brightness[1, 0] == pytest.approx(brightness[1, -1], abs=1)
+
+
+def test_a_passing_light_hardly_moves_the_exposure():
+    enhancer, lit = Enhancer(), STILL.copy()
+    lit[:16, :16] = 140
+    steady = enhancer.for_video()
+    before = [steady(STILL, number / 25) for number in range(20)][-1]
+    steadied, alone = (abs(after[:, 64:].mean() - before[:, 64:].mean()) for after in (steady(lit, 0.8), enhancer(lit)))
+    assert steadied < alone / 4
+
+
+@pytest.mark.parametrize("transfer", [16, 18])
+def test_hdr_is_refused(transfer, basicsr):
+    write_clip("a.mp4", [STILL] * 2, pix_fmt="yuv420p10le", color_trc=transfer)
+    assert "a.mp4: it is HDR" in basicsr("enhance", "a.mp4", "-o", "out", status=1).err
+
+
+@pytest.mark.parametrize("kept", [0, 0.5, 0.8])
+@pytest.mark.parametrize(
+    ("name", "options"), [("a.mp4", {}), ("a.mp4", {"movflags": "faststart"}), ("a.mkv", {}), ("a.avi", {})]
+)
+def test_a_cut_off_clip_gets_no_output(name, options, kept, basicsr):
+    write_clip(name, [night(seed) for seed in range(100)], options=options)
+    content = Path(name).read_bytes()
+    Path(name).write_bytes(content[: int(kept * len(content))])
+    assert f"{name}: it is cut off" in basicsr("enhance", name, "-o", "out", status=1).err
+    assert not list(Path("out").glob("*"))
+
+
+def test_a_playlist_in_disguise_opens_nothing(basicsr):
+    write_clip("private.mkv", [STILL] * 2)
+    Path("a.mp4").write_text("ffconcat version 1.0\nfile private.mkv\n")
+    assert "not a video" in basicsr("enhance", "a.mp4", "-o", "out", status=1).err

@@ -1,0 +1,75 @@
+"""The shipped weights."""
+
+import hashlib
+import json
+
+import numpy as np
+import pytest
+from skimage import data
+from support import PUBLIC_DATA, ROOT, needs_public_data, read_scores, script
+
+from csd_basicsr import Enhancer, load_network
+from csd_basicsr.weights import SHIPPED, locate
+
+TEST_SETS = {
+    "lol": (PUBLIC_DATA / "LOL/eval15/low", PUBLIC_DATA / "LOL/eval15/high"),
+    "fivek": (PUBLIC_DATA / "FiveK/test/input", PUBLIC_DATA / "FiveK/test/target"),
+    "night": (PUBLIC_DATA / "LIME",),
+}
+every_name = pytest.mark.parametrize("name", SHIPPED)
+
+
+def record(name):
+    return json.loads(locate(name).with_suffix(".json").read_text())
+
+
+@every_name
+def test_the_record_is_that_of_the_file(name):
+    content, told = locate(name).read_bytes(), record(name)
+    assert len(content) < 3e6 and hashlib.sha256(content).hexdigest() == told["sha256"]
+    assert type(load_network(name)).__name__ == told["network"]
+    assert all((ROOT / file).is_file() for file in told["option_files"])
+    assert all(source["terms"] for source in told["data"]) and told["training_minutes"] > 0
+
+
+@needs_public_data
+@every_name
+def test_the_recorded_scores_hold(name):
+    recorded = record(name)["scores"]
+    flags = [part for key in recorded.keys() & TEST_SETS.keys() for part in (f"--{key}", *TEST_SETS[key])]
+    measured = json.loads(script("score_weights.py", name, *flags).stdout)
+    assert measured.keys() == recorded.keys()
+    for key, scores in recorded.items():
+        assert measured[key] == pytest.approx(scores, rel=0.002, abs=0.003)
+
+
+@every_name
+@pytest.mark.parametrize("colour", [(0, 0, 0), (255, 255, 255), (1, 1, 1), (30, 0, 0), (0, 0, 255), "noise"], ids=str)
+def test_degenerate_pictures_give_finite_results(name, colour):
+    picture = np.random.default_rng(0).random((70, 90, 3)) if colour == "noise" else np.full((70, 90, 3), colour) / 255
+    assert np.isfinite(Enhancer(name)(picture)).all()
+
+
+@pytest.mark.parametrize("colour", [(0, 0, 0), (255, 255, 255), (128, 128, 128), (20, 20, 20), (40, 0, 0), (0, 0, 255)])
+def test_photo_keeps_a_single_colour_flat_and_of_its_hue(colour):
+    result = Enhancer()(np.full((96, 128, 3), colour, np.uint8)).astype(int)
+    middle = result[48, 64]
+    assert np.abs(result - middle).max() <= 8
+    assert np.abs(middle / max(middle.max(), 40) - np.divide(colour, max(*colour, 1))).max() < 0.2
+
+
+def test_photo_keeps_noise_as_bright_as_it_is():
+    noise = np.random.default_rng(0).integers(0, 256, (96, 128, 3), np.uint8)
+    assert Enhancer()(noise).mean() == pytest.approx(noise.mean(), abs=10)
+
+
+def test_photo_leaves_a_well_lit_photo_alone_and_restores_a_dark_one():
+    photo = data.chelsea()
+    assert np.abs(Enhancer()(photo).astype(int) - photo).mean() < 2
+    assert Enhancer()(photo // 6).mean() == pytest.approx(photo.mean(), rel=0.3)
+
+
+@pytest.mark.usefixtures("lol")
+def test_a_name_stands_for_a_checkpoint_in_an_option_file(basicsr):
+    basicsr.test("path:pretrain_network_g=lite-lol")
+    assert min(row["psnr"] for row in read_scores("results/run/scores/LOL.csv").values()) > 14
