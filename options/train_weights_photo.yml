@@ -1,4 +1,4 @@
-# The shipped `photo` weights, trained on two ranks. It also trains on the validation splits, so it validates on nothing.
+# The first stage of the shipped `photo` weights, on two ranks. It trains on the validation splits too.
 # First: basicsr prepare lol SOURCE; basicsr prepare fivek SOURCE; basicsr prepare photos IMAGES --name BSDS500
 name: weights_photo
 model_type: CSDNetModel

@@ -98,6 +98,13 @@ def test_only_well_lit_photos_are_kept_as_they_are_and_the_cache_changes_nothing
         assert torch.equal(sample["lq"], sample["gt"]) and torch.equal(sample["lq"], uncached["lq"])
 
 
+def test_sharpening_changes_only_the_references_edges(tmp_path):
+    write_image(tmp_path / "a.png", np.kron(scene(0, (6, 6)), np.ones((8, 8, 1), np.uint8)))
+    [sample] = drawn(tmp_path, "keep", 1, sources=[{"kind": "keep", "dataroot_gt": tmp_path, "sharpen": 1}])
+    assert sample["gt"].diff().abs().mean() > 1.1 * sample["lq"].diff().abs().mean()
+    assert abs(sample["gt"].mean() - sample["lq"].mean()) < 0.01
+
+
 def test_the_ssim_loss_is_zero_for_the_reference_and_grows_with_noise():
     image = torch.from_numpy(scene(0)).permute(2, 0, 1)[None] / 255
     noise = torch.randn(image.shape, generator=torch.Generator().manual_seed(0))

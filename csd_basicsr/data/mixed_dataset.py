@@ -76,6 +76,8 @@ class CSDMixedDataset(Dataset[dict[str, Any]]):
             place = _positions(top / height, left / width, taken / height, taken / width, side)
             low, high = photographed(*lighting.relight(high, *place))
             overview, _ = lighting.relight(overview, *_positions(0, 0, 1, 1, OVERVIEW_SIDE))
+        if amount := source.get("sharpen"):
+            high = (high + amount * (high - cv2.GaussianBlur(high, (0, 0), 1))).clip(0, 1)
         thumbnail = _reframed(overview, REFRAME[kind])
         images = augment([low, high, thumbnail], self.opt.get("use_hflip"), self.opt.get("use_rot"))
         return as_sample(darkened(images, source.get("darken")), pair)

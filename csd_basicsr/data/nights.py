@@ -11,7 +11,7 @@ from csd_basicsr.host.images import Pixels
 
 MOOD = 0.18  # the reference keeps the unevenness of the light to this power, so that it still looks like its scene
 TINY = 0.01
-MOST_GAIN = 4.5  # in a scene with lights, where more would turn night into a grey day
+MOST_GAIN = 5  # in a scene with lights, where more would turn night into a grey day
 GRAIN = 0.3  # the share of the grey noise that the reference keeps, so that surfaces do not turn to wax
 LAMP_COLOURS = ((1, 1, 1), (1, 1, 1), (0.75, 0.92, 1), (0.35, 0.7, 1), (1, 0.95, 0.8), (0.2, 0.2, 1), (0.6, 1, 0.4))
 SKY_COLOURS = ((1, 1, 1), (0.9, 0.88, 0.85), (1, 0.75, 0.5), (0.9, 0.55, 0.3), (0.8, 0.6, 0.5), (0.4, 0.7, 1))
@@ -91,19 +91,20 @@ class Night:
         light = _blend(self.ambient, self.brightest, lit.clip(0, 1))[..., None]
         scene = photo * self.tint
         dark = cv2.pow(scene, self.contrast) * light
-        reference = np.maximum(scene * (light / self.brightest) ** MOOD, dark)
-        if self.pools or self.lamps:
-            reference *= np.minimum(MOST_GAIN * (dark.sum(axis=2) + TINY) / (reference.sum(axis=2) + TINY), 1)[
-                ..., None
-            ]
-        if self.skyline:
-            sky, above = (0.75 + 0.25 * photo) * self.sky, self.skyline.above(ys, xs)
-            dark, reference = _blend(dark, sky, above), _blend(reference, 1.5 * sky, above)
+        if not (self.pools or self.lamps or self.skyline):
+            return dark, scene
+        above = self.skyline.above(ys, xs) if self.skyline else 0
+        dark = _blend(dark, (0.75 + 0.25 * photo) * self.sky, above)
         if self.lamps:
             shine = np.stack([2 / (1 + lamp.distance(ys, xs)) ** 1.3 for lamp in self.lamps], axis=2)
-            glow = (shine @ self.lamp_colours).clip(0, 1)
-            dark, reference = _blend(dark, 1, glow), _blend(reference, 1, glow * (1.5 - glow / 2))
-        return dark.clip(0, 1), reference.clip(0, 1)
+            dark = _blend(dark, 1, (shine @ self.lamp_colours).clip(0, 1))
+        dark = dark.clip(0, 1)
+        # Undoing the light itself would teach that what lies beside something bright gets less, which makes halos.
+        peak = np.maximum.reduce(cv2.split(dark))[..., None]
+        shadows = max(self.ambient ** (1 - MOOD), 1 / MOST_GAIN)
+        reference = dark / np.sqrt(_blend(shadows**2 + 0.35 * peak, 1, peak**2))
+        in_sky = np.minimum(reference, 1.5 * dark + MOST_GAIN * (dark - self.sky).clip(0))
+        return dark, _blend(reference, in_sky, above)
 
 
 def random_lighting() -> Backlight | Night:

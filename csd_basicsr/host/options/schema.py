@@ -106,6 +106,7 @@ class Source(Section):
     dataroot_lq: str | None = None
     dataroot_gt: str
     share: Annotated[Number, Field(gt=0)] | None = None
+    sharpen: NotNegative | None = None
     darken: Factors | None = None
 
 
