@@ -133,4 +133,4 @@ def clip_step_by_step(file: Path) -> Work:
 
 
 def python(*arguments: str | Path) -> Work:
-    return lambda: subprocess.run([sys.executable, *arguments], check=True)
+    return lambda: subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
