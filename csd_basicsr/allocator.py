@@ -1,6 +1,7 @@
-"""Keeping freed memory for the next tensor."""
+"""Process-wide settings for the memory that PyTorch uses on a CPU."""
 
 import ctypes
+import os
 import platform
 from functools import cache
 
@@ -14,3 +15,15 @@ def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         for setting, megabytes in {M_MMAP_THRESHOLD: 128, M_TRIM_THRESHOLD: 512, M_TOP_PAD: 64}.items():
             ctypes.CDLL(None).mallopt(setting, megabytes * MEGABYTE)
+
+
+def release_freed_memory() -> None:
+    """What finished threads have kept is of no use to the next one."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+def limit_kernel_caches() -> None:
+    """oneDNN keeps 1,024 compiled kernels, so photos of many sizes pile up 700 MB. It reads these at its first use."""
+    for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(variable, "16")

@@ -1,4 +1,4 @@
-# The first stage of the shipped `lite-lol` weights, trained on two ranks. First: basicsr prepare lol SOURCE
+# The shipped `lite-lol` weights, trained on two ranks. First: basicsr prepare lol SOURCE
 name: weights_lite
 model_type: CSDNetModel
 num_gpu: 1  # the CPU, where there is none

@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from csd_basicsr.allocator import limit_kernel_caches
 from csd_basicsr.cli.model_flags import add_model_flags
 from csd_basicsr.cli.signals import stopping_cleanly
 from csd_basicsr.errors import CSDError
@@ -47,6 +48,7 @@ def _enhance(plan: Plan, flags: argparse.Namespace) -> int:
     from csd_basicsr.inference.batch import run_jobs
     from csd_basicsr.inference.enhancer import Enhancer
 
+    limit_kernel_caches()
     choices = {key: getattr(flags, key) for key in ("strength", "device", "full_precision", "network_type")}
     outcomes, enhanced = run_jobs(Enhancer(flags.model, **choices), plan.jobs), 0
     for job, problem in tqdm(outcomes, total=len(plan.jobs), unit="file", disable=len(plan.jobs) == 1):

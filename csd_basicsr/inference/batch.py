@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
+from csd_basicsr.allocator import release_freed_memory
 from csd_basicsr.errors import CSDError
 from csd_basicsr.inference.enhancer import Enhancer
 from csd_basicsr.inference.formats.photo import NeedsRoom, room
@@ -14,7 +15,7 @@ from csd_basicsr.inference.jobs import CONTAINERS, Job
 from csd_basicsr.inference.photos import enhance_photo
 
 MOST_WORKERS = 4
-SHARED_PIXELS = 52_000_000  # in all the photos that are open at once
+SHARED_PIXELS = 26_000_000  # in all the photos that are open at once
 
 
 def run_jobs(enhancer: Enhancer, jobs: Sequence[Job]) -> Iterator[tuple[Job, str | None]]:
@@ -41,6 +42,7 @@ def run_jobs(enhancer: Enhancer, jobs: Sequence[Job]) -> Iterator[tuple[Job, str
             pool.shutdown(cancel_futures=True)
             torch.set_num_threads(threads)
     for job in alone:
+        release_freed_memory()
         yield job, _attempt(enhancer, job)
 
 

@@ -21,9 +21,10 @@ def describe() -> tuple[str, float]:
 
 
 def operations(model: str, size: Size) -> int:
+    """Counted on a small picture, and scaled."""
     import torch
     from torch.utils.flop_counter import FlopCounterMode
 
     with FlopCounterMode(display=False) as counter, torch.no_grad():
-        csd_basicsr.load_network(model).to("meta")(torch.empty(1, 3, *size[::-1], device="meta"))
-    return counter.get_total_flops()
+        csd_basicsr.load_network(model)(torch.zeros(1, 3, 400, 608))
+    return counter.get_total_flops() * size[0] * size[1] // (400 * 608)
