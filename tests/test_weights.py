@@ -66,7 +66,7 @@ def test_photo_keeps_noise_as_bright_as_it_is():
 def test_photo_leaves_a_well_lit_photo_alone_and_restores_a_dark_one():
     photo = data.chelsea()
     assert np.abs(Enhancer()(photo).astype(int) - photo).mean() < 2
-    assert Enhancer()(photo // 6).mean() == pytest.approx(photo.mean(), rel=0.3)
+    assert 85 < Enhancer()(photo // 6).mean() < 165  # the range of well-exposed photos
 
 
 @pytest.mark.usefixtures("lol")
