@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 
 from csd_basicsr.errors import CSDError
@@ -25,8 +26,14 @@ _SCALING = av.video.reformatter.Interpolation
 EXACT = _SCALING.BILINEAR | _SCALING.ACCURATE_RND | _SCALING.FULL_CHR_H_INT
 
 
+class Frame(NamedTuple):
+    original: Any
+    rgb: Pixels
+    packets: list[Any]  # of sound and subtitles, since the frame before
+
+
 class ClipReader:
-    """Yields decoded frames, and the packets of sound and subtitles, in the file's order."""
+    """Yields frames, after which `packets` has what follows the last."""
 
     def __init__(self, container: Any) -> None:
         streams, cover = container.streams, av.stream.Disposition.attached_pic
@@ -41,8 +48,9 @@ class ClipReader:
         self.size = self.video.width, self.video.height
         self.video.thread_type = "AUTO"
         self.converter = av.video.reformatter.VideoReformatter()
+        self.packets: list[Any] = []
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Frame]:
         next_pts, last_pts, end, packets = None, -math.inf, 0, 0
         usual_duration = round(1 / (self.video.guessed_rate or 25) / self.video.time_base)
         for packet in self.container.demux():
@@ -61,9 +69,10 @@ class ClipReader:
                         frame.pts = next_pts or 0
                     last_pts = frame.pts
                     frame.time_base, next_pts = self.video.time_base, frame.pts + (frame.duration or usual_duration)
-                    yield frame
+                    before, self.packets = self.packets, []
+                    yield Frame(frame, self._rgb(frame), before)
             elif packet.size and packet.stream in self.others:
-                yield packet
+                self.packets.append(packet)
         promised = (self.container.duration or 0) / av.time_base
         if self.container.format.name == "avi":  # FFmpeg scales its duration down to what is left of the file
             promised = self.video.frames * self.video.time_base
@@ -71,19 +80,19 @@ class ClipReader:
         if next_pts is None or packets < indexed or end < promised - MISSING_SECONDS:
             raise CSDError("it is cut off")
 
-    def rgb(self, frame: Any) -> Pixels:
+    def _rgb(self, frame: Any) -> Pixels:
         """By way of planes: FFmpeg's exact conversion to packed RGB is slower, and wrong at 16 bits."""
         layout, dtype = ("gbrp16le", "<u2") if _is_deep(frame) else ("gbrp", "u1")
         frame = self.converter.reformat(
             frame, *self.size, layout, interpolation=EXACT, src_color_range=frame.color_range
         )
         green, blue, red = (np.frombuffer(plane, dtype).reshape(frame.height, -1) for plane in frame.planes)
-        return np.stack([red, green, blue])[..., : frame.width].transpose(1, 2, 0)
+        return cv2.merge([red, green, blue])[:, : frame.width]
 
 
 class ClipWriter:
     def __init__(self, container: Any, clip: ClipReader, first: Any, shape: tuple[int, ...]) -> None:
-        self.container, source = container, clip.video
+        self.container, self.clip, source = container, clip, clip.video
         container.metadata.update(clip.container.metadata)
         codec, options = ENCODERS.get(container.format.name, H264)
         stream = self.stream = container.add_stream(codec, source.guessed_rate, options=options)
@@ -113,12 +122,14 @@ class ClipWriter:
         copy.disposition = source.disposition
         return copy
 
-    def copy(self, packet: Any) -> None:
-        packet.stream = self.copies[packet.stream.index]
-        self.container.mux(packet)
+    def _copy(self, packets: list[Any]) -> None:
+        for packet in packets:
+            packet.stream = self.copies[packet.stream.index]
+            self.container.mux(packet)
 
-    def encode(self, rgb: Pixels, original: Any) -> None:
-        context = self.stream.codec_context
+    def write(self, source: Frame, rgb: Pixels) -> None:
+        self._copy(source.packets)
+        context, original = self.stream.codec_context, source.original
         frame = av.VideoFrame.from_numpy_buffer(
             np.ascontiguousarray(rgb), "rgb24" if rgb.dtype == np.uint8 else "rgb48le"
         )
@@ -131,6 +142,7 @@ class ClipWriter:
         self._mux(self.stream.encode(frame))
 
     def finish(self) -> None:
+        self._copy(self.clip.packets)
         self._mux(self.stream.encode())
 
     def _mux(self, packets: list[Any]) -> None:

@@ -1,9 +1,8 @@
 """Enhancing a clip frame by frame, while its other streams are copied."""
 
 from collections.abc import Callable
-from itertools import chain
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -25,26 +24,31 @@ def enhance_video(
     try:
         with av.open(f"file:{source}", options=ONLY_CLIPS, metadata_errors="replace") as container:
             clip = ClipReader(container)
-            items, head = iter(clip), list[Any]()
-            while not (head and isinstance(head[-1], av.VideoFrame)):
-                head.append(next(items))
-            first, enhance = head[-1], enhancer.for_video()
-            before = clip.rgb(first)
-            after = enhancer(before)
+            frames, enhance = iter(clip), enhancer.for_video()
+            first = next(frames)
+            after = enhance(first.rgb, first.original.time)
             if result:
-                with writing(result) as target, av.open(target, "w", CONTAINERS[source.suffix.lower()]) as output:
-                    writer = ClipWriter(output, clip, first, after.shape)
-                    for item in chain(head, items):
-                        if isinstance(item, av.VideoFrame):
-                            writer.encode(enhance(clip.rgb(item), item.time), item)
-                            progress(clip.video.frames)
-                        else:
-                            writer.copy(item)
+                with (
+                    writing(result) as target,
+                    av.open(target, "w", CONTAINERS[source.suffix.lower()]) as output,
+                    ThreadPoolExecutor(2) as codecs,
+                ):
+                    writer = ClipWriter(output, clip, first.original, after.shape)
+                    # While one frame is enhanced, the next is read and the last is written.
+                    coming, written = codecs.submit(next, frames, None), codecs.submit(writer.write, first, after)
+                    progress(clip.video.frames)
+                    while frame := coming.result():
+                        coming = codecs.submit(next, frames, None)
+                        enhanced = enhance(frame.rgb, frame.original.time)
+                        written.result()
+                        written = codecs.submit(writer.write, frame, enhanced)
+                        progress(clip.video.frames)
+                    written.result()
                     writer.finish()
     except (av.InvalidDataError, av.EOFError, av.ArgumentError) as error:
         raise CSDError("it is cut off, damaged or not a video") from error
     except av.FFmpegError as error:
         raise CSDError(f"FFmpeg says: {error.strerror}") from error
     if comparison:
-        turns = round(first.rotation / 90)
-        write_comparison(np.rot90(before, turns), np.rot90(after, turns), comparison)
+        turns = round(first.original.rotation / 90)
+        write_comparison(np.rot90(first.rgb, turns), np.rot90(after, turns), comparison)

@@ -122,11 +122,11 @@ def clip_step_by_step(file: Path) -> Work:
     def work() -> None:
         with av.open(file) as source, av.open(file.with_stem("steps"), "w") as target:
             clip = ClipReader(source)
-            decoded = [(frame, clip.rgb(frame)) for frame in clip]
-            enhanced = [(enhance(rgb), frame) for frame, rgb in decoded]
-            writer = ClipWriter(target, clip, decoded[0][0], decoded[0][1].shape)
-            for rgb, frame in enhanced:
-                writer.encode(rgb, frame)
+            decoded = list(clip)
+            enhanced = [enhance(frame.rgb) for frame in decoded]
+            writer = ClipWriter(target, clip, decoded[0].original, enhanced[0].shape)
+            for frame, rgb in zip(decoded, enhanced, strict=True):
+                writer.write(frame, rgb)
             writer.finish()
 
     return work
