@@ -13,6 +13,7 @@ from typing import NamedTuple
 Work = Callable[[], object]
 Side = Callable[[], Work]  # sets up, untimed, and returns what is timed
 PAUSE = 0.1  # lets the other side's threads stop spinning
+LONG_ENOUGH = 20  # seconds, after which warming up makes no difference
 _work: list[Work] = []
 
 
@@ -22,18 +23,23 @@ class Timing(NamedTuple):
 
 
 def compare(sides: Sequence[Side], rounds: int, seconds: float, quiet: bool) -> list[Timing]:
-    """Medians over up to `rounds` rounds, fewer if they take more than `seconds`. A first round warms up."""
+    """Medians over up to `rounds` rounds, fewer if they take more than `seconds`. A short first round warms up."""
     with ExitStack() as stack:
         spawn = multiprocessing.get_context("spawn")
         pools = [stack.enter_context(ProcessPoolExecutor(1, spawn)) for _ in sides]
         for setting_up in [pool.submit(_set_up, side, quiet) for pool, side in zip(pools, sides, strict=True)]:
             setting_up.result()
-        deadline, timings = time.monotonic() + seconds, list[list[Timing]]()
-        while len(timings) < 2 or (len(timings) <= rounds and time.monotonic() < deadline):
-            timings.append([pool.submit(_time).result() for pool in pools])
+
+        def one_round() -> list[Timing]:
+            return [pool.submit(_time).result() for pool in pools]
+
+        deadline, first = time.monotonic() + seconds, one_round()
+        timings = [first if min(first).seconds > LONG_ENOUGH else one_round()]
+        while len(timings) < rounds and time.monotonic() < deadline:
+            timings.append(one_round())
     return [
         Timing(statistics.median(timing.seconds for timing in side), side[-1].megabytes)
-        for side in zip(*timings[1:], strict=True)
+        for side in zip(*timings, strict=True)
     ]
 
 

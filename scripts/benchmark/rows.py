@@ -13,6 +13,7 @@ from benchmark.harness import Side
 from benchmark.inference import Size
 
 SMALL, FULL_HD, TWELVE_MP = (600, 400), (1920, 1080), (4000, 3000)
+RECIPE = 8, 320  # the batch and crop of train_litecsdnet_lol.yml
 LIGHT = {"LiteCSDNet": "lite-lol", "SLiteCSDNet": "slite-lol"}
 
 
@@ -76,9 +77,9 @@ def runs(flags: argparse.Namespace) -> Iterator[Row]:
         print("Without --lol, basicsr train and basicsr test are not timed.", file=sys.stderr)
         return
     inference.python("-m", "csd_basicsr", "prepare", "lol", flags.lol)()
-    run = flags.iterations, flags.batch, flags.crop
-    ours, stock = (partial(training.whole_run, flags.lol, ours, *run) for ours in (True, False))
-    yield Row(f"basicsr train, {flags.iterations} iterations", ours, {"stock BasicSR": stock}, 2)
+    for iterations, batch, crop in ((flags.iterations // 4, *RECIPE), (flags.iterations, flags.batch, flags.crop)):
+        ours, stock = (partial(training.whole_run, flags.lol, ours, iterations, batch, crop) for ours in (True, False))
+        yield Row(f"basicsr train, {iterations} batches of {batch} at {crop} px", ours, {"stock BasicSR": stock}, 2)
     ours, stock = (partial(training.testing, flags.lol, ours) for ours in (True, False))
     yield Row("basicsr test", ours, {"stock BasicSR": stock}, 2)
 
