@@ -5,15 +5,18 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from PIL import Image
 from support import needs_cuda, night, saved
 
 from csd_basicsr import CSDError, Enhancer, load_network
 from csd_basicsr.inference import stage
+from csd_basicsr.inference.pixels import thumbnail_of, to_rgb
 from csd_basicsr.inference.tiling import tiles
 from csd_basicsr.networks.chain import build_network
+from csd_basicsr.networks.exposure import to_thumbnail
+from csd_basicsr.networks.settings import CHOICES
 
 exact = cache(lambda model="photo", tile=None: Enhancer(model, full_precision=True, device="cpu", tile=tile))
 WHITE = {np.uint8: 255, np.uint16: 65535, np.float16: 1, np.float32: 1, np.float64: 1}
@@ -57,18 +60,29 @@ def test_tiles_leave_no_seam_with_the_authors_files(name, releases):
     assert np.abs(exact(releases[name], 112)(picture) - untiled(releases[name], picture)).max() <= 0.55
 
 
-@pytest.mark.parametrize(
-    "options",
-    [{"type": "FastCSDNet"}, {"type": "LiteCSDNet"}, {"type": "SLiteCSDNet"}, {"type": "CSDNet", "widths": [4] * 5}],
-    ids=str,
+@example({"type": "FastCSDNet"})
+@example({"type": "LiteCSDNet"})
+@example({"type": "SLiteCSDNet"})
+@example({"type": "CSDNet", "widths": [4] * 5})
+@given(
+    st.fixed_dictionaries(
+        {
+            "type": st.just("CSDNet"),
+            "widths": st.integers(2, 5).map(lambda levels: [4] * levels),
+            "encoder_units": st.integers(1, 3),
+            "head_kernel": st.sampled_from([1, 3, 7, 15]),
+            "layout": st.sampled_from(CHOICES["layout"]),
+            "guidance": st.sampled_from(CHOICES["guidance"]),
+        }
+    )
 )
 def test_no_network_sees_past_its_reach(options):
     torch.manual_seed(0)
     network = build_network(options).eval().double()
     for parameter in network.parameters():
         torch.nn.init.normal_(parameter, std=0.1)
-    image = torch.rand(1, 3, 32, 512, dtype=torch.double, requires_grad=True)
-    context = {"thumbnail": torch.rand(1, 3, 48, 48).double()} if options["type"] == "FastCSDNet" else {}
+    image = torch.rand(4, 3, 16, 512, dtype=torch.double, requires_grad=True)
+    context = {"thumbnail": torch.rand(4, 3, 48, 48).double()} if options["type"] == "FastCSDNet" else {}
     network(image, **context)[..., 256 : 256 + network.multiple].sum().backward()
     seen = image.grad.abs().sum(dim=(0, 1, 2)).nonzero()
     assert network.reach / 2 < max(256 - seen.min(), seen.max() - 255 - network.multiple) <= network.reach
@@ -82,6 +96,12 @@ def test_a_chain_is_tiled_stage_by_stage_and_may_enlarge(tmp_path):
     assert np.abs(exact(file, 64)(picture) - untiled(file, picture)).max() <= 0.55
     with_alpha = exact(file, 64)(np.dstack([picture, np.full((150, 171), 200, np.uint8)]), strength=0.5)
     assert with_alpha.shape == (300, 342, 4) and (with_alpha[..., 3] == 200).all()
+
+
+@given(st.integers(1, 1500), st.integers(1, 1500))
+def test_strips_add_up_to_the_thumbnail_of_the_whole(height, width):
+    picture, cpu = np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)[::-1], torch.device("cpu")
+    assert torch.allclose(thumbnail_of(picture, cpu), to_thumbnail(to_rgb(picture, cpu)), atol=1e-5)
 
 
 def test_every_type_gives_the_same_picture():

@@ -130,7 +130,7 @@ def test_only_the_chosen_halves_depend_on_the_illumination(settings, divided):
     gate_bias = network.illumination_decoder[0].units[1].norm.bias
     gradients = [
         torch.autograd.grad(half.square().sum(), gate_bias, retain_graph=True, materialize_grads=True)[0]
-        for half in joined[0].chunk(2, dim=1)
+        for half in joined[0]
     ]
     assert [bool(gradient.any()) for gradient in gradients] == divided
 
@@ -146,6 +146,6 @@ def test_the_result_is_the_quotient_or_with_a_loss_the_reflectance(layout):
 def test_the_papers_unit_order():
     network = LiteCSDNet(unit_order="paper")
     layers = [type(layer).__name__ for layer in network.reflectance_encoder.levels[1][0]]
-    assert layers == ["Conv2d", "BatchNorm2d", "ReLU"]
+    assert layers == ["Conv", "Norm", "ReLU"]
     with pytest.raises(CSDError, match="unit_order: paper"):
         LiteCSDNet().load_state_dict(network.state_dict())

@@ -17,7 +17,6 @@ from csd_basicsr.networks.precision import mixed_dtype
 
 Steady = Callable[[Exposure, Tensor], Exposure]
 
-TILE_SIDE, FAST_TILE_SIDE, GPU_TILE_SIDE = 640, 1100, 2048  # larger tiles overlap less, and need more memory
 FOREIGN_REACH = 64  # a guess: other networks do not say how far they see
 LARGEST_ROUNDING = 10 ** (-50 / 10)  # a mean squared error; 50 dB on the probe leaves room for 45 on a photo
 
@@ -29,11 +28,19 @@ def flattened(network: nn.Module) -> list[nn.Module]:
     return flattened(network.network) if isinstance(network, ChainStage) and network.pads_itself else [network]
 
 
+def _tile_side(network: nn.Module, device: torch.device) -> int:
+    """Larger tiles overlap less, and need more memory."""
+    if device.type == "cuda":
+        return 2048
+    if isinstance(network, FastCSDNet):
+        return 1500
+    return 840 if isinstance(network, Generator) and network.settings.widths[0] <= 16 else 640
+
+
 class Stage:
     def __init__(self, network: Any, device: torch.device, full_precision: bool, tile: int | None) -> None:
         self.network, self.device = network.to(device, memory_format=torch.channels_last), device
-        cpu_side = FAST_TILE_SIDE if isinstance(network, FastCSDNet) else TILE_SIDE
-        self.tile = tile or (GPU_TILE_SIDE if device.type == "cuda" else cpu_side)
+        self.tile = tile or _tile_side(network, device)
         self.reach = network.reach if isinstance(network, Generator) else FOREIGN_REACH
         self.dtype = None if full_precision else mixed_dtype(network, device)
         if self.dtype and not self._tolerates(self.dtype):

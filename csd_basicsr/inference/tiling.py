@@ -21,11 +21,12 @@ class Span(NamedTuple):
 
 
 def tiles(height: int, width: int, side: int, reach: int, multiple: int) -> list[tuple[Span, Span]]:
-    """Rows and columns of tiles that each answer for at most about `side` squared pixels."""
-    rows = math.ceil(height / max(side, side**2 // width))
-    if width > side > height / rows:
-        side = int(side**2 * rows / height)  # what the tiles lack in height, they can have in width
-    columns = math.ceil(width / side)
+    """The rows and columns that overlap least, of tiles that each answer for at most about `side` squared pixels."""
+    count = math.ceil(rounded_up(height, multiple) * rounded_up(width, multiple) / side**2)
+    grids = ((rows, math.ceil(count / rows)) for rows in range(1, min(count, height) + 1))
+    rows, columns = min(
+        grids, key=lambda grid: (height + 2 * reach * (grid[0] - 1)) * (width + 2 * reach * (grid[1] - 1))
+    )
     return list(product(_spans(height, rows, reach, multiple), _spans(width, columns, reach, multiple)))
 
 

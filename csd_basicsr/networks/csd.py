@@ -27,9 +27,7 @@ class CSDNetwork(Generator):
         super().__init__(**changes)
         settings = self.settings
         widths, kernel = settings.widths, settings.head_kernel
-        deepest_step = 2 ** (len(widths) - 1)
-        self.multiple = max(16, deepest_step)
-        self.reach = (settings.encoder_units + 9) * deepest_step + kernel // 2 - 1
+        self.multiple, self.reach = max(16, 2 ** (len(widths) - 1)), _reach(settings)
         cue_channels = 1 if settings.guidance == "none" else 2
 
         if settings.layout == "two_unets":
@@ -38,10 +36,10 @@ class CSDNetwork(Generator):
         elif settings.layout == "shared_encoder":
             self.illumination_decoder = decoder(PlainStage, cue_channels + widths[-1], settings)
         light_channels = widths[0] + (cue_channels if settings.layout == "one_unet" else 0)
-        self.illumination_head = Head(light_channels, 1, kernel, padding=kernel // 2)
+        self.illumination_head = Head(light_channels, 1, kernel)
         self.reflectance_encoder = Encoder(3, settings)
         self.reflectance_decoder = decoder(SkipStage, widths[-1], settings)
-        self.reflectance_head = Head(widths[0], 3, kernel, padding=kernel // 2)
+        self.reflectance_head = Head(widths[0], 3, kernel)
         initialise(self)
 
     def forward(self, image: Tensor, decompose: bool = False) -> Tensor | Decomposition:
@@ -76,14 +74,14 @@ class CSDNetwork(Generator):
         else:
             features, skips = self.reflectance_encoder(signed)
             light = torch.cat([F.max_pool2d(cues, 2 ** len(skips)), features], dim=1).to(features.dtype)
-            light_skips = skips
+            light_skips = skips.copy()
 
-        for level, skip in enumerate(skips):
+        for level, join in enumerate(self.reflectance_decoder):
             gate = None
             if settings.layout != "one_unet":
-                light = self.illumination_decoder[level](light, light_skips[level]).output
+                light = self.illumination_decoder[level](light, light_skips.pop()).output
                 gate = self._gate(light)
-            stage = self.reflectance_decoder[level](features, skip, gate, settings.divide)
+            stage = join(features, skips.pop(), gate, settings.divide)  # popped, so that its memory is freed
             features = stage.output
         return stage, torch.cat([cues, features], dim=1) if settings.layout == "one_unet" else light
 
@@ -101,6 +99,17 @@ class CSDNetwork(Generator):
             raise CSDError(f"These weights need a network with unit_order: {record['unit_order']}.")
         weightless = ("join", "divide", "divide_bottleneck", "residual", "gamma", "guidance", "floor")
         self.settings = replace(self.settings, **{key: record[key] for key in weightless})
+
+
+def _reach(settings: Settings) -> int:
+    """Followed backwards from the head, and counted from the edge of a block that the deepest level sees as one."""
+    reach, halvings = settings.head_kernel // 2, len(settings.widths) - 1
+    for _ in range(halvings):
+        reach = (reach + 3) // 2 + 1  # a decoder stage's three convolutions, and its upsampling
+    reach += 3  # the bottleneck's two units, and the detour through a gate
+    for _ in range(halvings):
+        reach = 2 * reach + settings.encoder_units
+    return reach + 1  # the guidance map
 
 
 class CSDNet(CSDNetwork):

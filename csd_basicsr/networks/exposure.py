@@ -22,12 +22,10 @@ def cell_shares(length: int, like: Tensor) -> Tensor:
     return covered[:, 1:] - covered[:, :-1]
 
 
-def to_thumbnail(image: Tensor, row_shares: Tensor | None = None) -> Tensor:
-    """The mean of each cell: (..., H, W) -> (..., 48, 48). Strips, each with its `row_shares`, add up to the whole."""
-    if row_shares is None:
-        row_shares = cell_shares(image.shape[-2], image)
+def to_thumbnail(image: Tensor) -> Tensor:
+    """The mean of each cell: (..., H, W) -> (..., 48, 48)."""
     with torch.autocast(image.device.type, enabled=False):
-        return row_shares @ image @ cell_shares(image.shape[-1], image).T
+        return cell_shares(image.shape[-2], image) @ image @ cell_shares(image.shape[-1], image).T
 
 
 def brightest_channel(image: Tensor) -> Tensor:

@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from csd_basicsr.networks.exposure import Exposure, Meter, brightest_channel, to_thumbnail
 from csd_basicsr.networks.generator import Decomposition, Generator, check_rgb
 from csd_basicsr.networks.guidance import difference
-from csd_basicsr.networks.layers import divide, upsample
+from csd_basicsr.networks.kernels import Conv, add_shuffled_, scale_and_shift_, upsample
+from csd_basicsr.networks.layers import divide
 from csd_basicsr.networks.padding import crop_to, pad_to, rounded_up
 from csd_basicsr.networks.settings import FastSettings
 
@@ -43,7 +44,7 @@ class FastCSDNet(Generator):
         self.at_quarter = nn.Conv2d(quarter, quarter, 3, padding=1)
         self.narrow = nn.Conv2d(quarter, half, 1)
         self.at_half = nn.Conv2d(half, half, 3, padding=1)
-        self.head = nn.Conv2d(half, 3 * 4, 3, padding=1)
+        self.head = Conv(half, 3 * 4)
         for conv in (self.light, self.to_half, self.to_quarter, self.to_eighth):
             nn.init.kaiming_normal_(conv.weight)
         for conv in (self.light_head, self.head):
@@ -88,11 +89,11 @@ class FastCSDNet(Generator):
         light = _activated(light + style.to(light.dtype))
         local = (exposure.need * self.light_head(light).tanh()).exp()
         local = F.interpolate(local, scale_factor=LIGHT_SCALE, mode="bilinear")
-        return local, self.light_gate(light).sigmoid() + 0.5, guidance
+        return local, self.light_gate(light).sigmoid_() + 0.5, guidance
 
     def _reflectance_stream(self, lit: Tensor, gate: Tensor, styles: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
-        """The full-size correction, and the decoder's features on either side of the CSD connection."""
-        half = self.to_half((lit - 0.5).contiguous(memory_format=torch.channels_last))
+        """The correction in blocks of 2x2 pixels, and the decoder's features on either side of the CSD connection."""
+        half = self.to_half(lit.clone(memory_format=torch.channels_last).sub_(0.5))
         quarter = _activated(self.to_quarter(half))
         eighth = self.at_eighth(_activated(self.to_eighth(quarter)))
         undivided = upsample(eighth).add_(quarter)
@@ -100,7 +101,7 @@ class FastCSDNet(Generator):
         quarter = _activated(_styled(self.at_quarter(divided), *styles[:2]))
         half = upsample(self.narrow(quarter)).add_(half)
         half = _activated(_styled(self.at_half(half), *styles[2:]))
-        return F.pixel_shuffle(self.head(half), 2), undivided, divided
+        return self.head(half), undivided, divided
 
     def set_extra_state(self, state: Tensor) -> None:
         """The settings came from the same record, when the network was built."""
@@ -111,11 +112,13 @@ def _activated(features: Tensor) -> Tensor:
 
 
 def _styled(features: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
-    return torch.addcmul(shift.to(features.dtype), features, (1 + scale).to(features.dtype))
+    return scale_and_shift_(features, 1 + scale, shift)
 
 
 def _recoloured(detail: Tensor, lit: Tensor, colour: Tensor) -> Tensor:
     """The detail plus an affine map of the colours."""
     matrix, offset = colour.split([9, 3], dim=1)
     with torch.autocast(lit.device.type, enabled=False):
-        return torch.baddbmm(offset.flatten(2), matrix.reshape(-1, 3, 3), lit.flatten(2)).view_as(lit) + detail
+        return add_shuffled_(
+            torch.baddbmm(offset.flatten(2), matrix.reshape(-1, 3, 3), lit.flatten(2)).view_as(lit), detail
+        )

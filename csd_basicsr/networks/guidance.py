@@ -15,7 +15,9 @@ def to_grey(image: Tensor) -> Tensor:
 
 def block_maximum(grey: Tensor) -> Tensor:
     """Maximum over each pixel's 2x2 block, which extends down and to the right."""
-    return F.max_pool2d(F.pad(grey, (0, 1, 0, 1), mode="replicate"), 2, stride=1)
+    padded = F.pad(grey, (0, 1, 0, 1), mode="replicate")
+    rows = padded[:, :, :-1].maximum(padded[:, :, 1:])
+    return rows[..., :-1].maximum(rows[..., 1:])
 
 
 def difference(grey: Tensor) -> Tensor:

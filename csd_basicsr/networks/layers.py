@@ -5,9 +5,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
+from csd_basicsr.networks.kernels import Conv, Norm, max_pool, upsample
 from csd_basicsr.networks.settings import Settings
 
 
@@ -24,12 +24,6 @@ def divide(features: Tensor, gate: Tensor | None) -> Tensor:
     return features if gate is None else (features / gate).to(features.dtype)
 
 
-def upsample(features: Tensor) -> Tensor:
-    # Autocast on CUDA would widen the features to fp32, only for the next convolution to narrow them again.
-    with torch.autocast(features.device.type, enabled=False):
-        return F.interpolate(features, scale_factor=2, mode="bilinear", align_corners=False)
-
-
 def initialise(network: nn.Module) -> None:
     """Draw the weights as the authors' release does."""
     for module in network.modules():
@@ -41,8 +35,8 @@ class Unit(nn.Sequential):
     """Convolution, LeakyReLU, BatchNorm in the authors' release; convolution, BatchNorm, ReLU in the paper's text."""
 
     def __init__(self, in_channels: int, width: int, order: str, normalised: bool = True) -> None:
-        conv = nn.Conv2d(in_channels, width, 3, padding=1)
-        norm = nn.BatchNorm2d(width) if normalised else nn.Identity()
+        conv = Conv(in_channels, width)
+        norm = Norm(width) if normalised else nn.Identity()
         if order == "release":
             super().__init__(OrderedDict(conv=conv, activation=nn.LeakyReLU(0.2, inplace=True), norm=norm))
         else:
@@ -59,10 +53,10 @@ class InputUnit(Unit):
         return features.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else features
 
 
-class Head(nn.Conv2d):
+class Head(Conv):
     """A last convolution that ignores autocast, since the final division magnifies its rounding."""
 
-    def forward(self, features: Tensor) -> Tensor:
+    def forward(self, features: Tensor) -> Tensor:  # type: ignore[override]
         with torch.autocast(features.device.type, enabled=False):
             return super().forward(features.to(self.weight.dtype))
 
@@ -81,13 +75,13 @@ class Encoder(nn.Module):
         self.bottleneck = nn.ModuleList([Unit(widths[-1], deepest, order), Unit(deepest, deepest, order)])
 
     def forward(self, features: Tensor, gate: Tensor | None = None) -> tuple[Tensor, list[Tensor]]:
-        """Return the deepest output and the skips, deepest first. A gate divides between the two deepest units."""
+        """Return the deepest output and the skips, deepest last. A gate divides between the two deepest units."""
         skips = []
         for level in self.levels:
             skips.append(level(features))
-            features = F.max_pool2d(skips[-1], 2)
+            features = max_pool(skips[-1])
         before, after = self.bottleneck
-        return after(divide(before(features), gate)), skips[::-1]
+        return after(divide(before(features), gate)), skips
 
 
 class SkipStage(nn.Module):
@@ -95,14 +89,14 @@ class SkipStage(nn.Module):
 
     def __init__(self, in_channels: int, width: int, order: str, last: bool) -> None:
         super().__init__()
-        self.up = nn.Conv2d(in_channels, width, 3, padding=1)
+        self.up = Conv(in_channels, width)
         self.units = nn.Sequential(Unit(2 * width, width, order), Unit(width, width, order, normalised=not last))
 
     def forward(self, features: Tensor, skip: Tensor, gate: Tensor | None = None, half: str = "both") -> Stage:
         before = {"upsampled": self.up(upsample(features)), "skip": skip}
         after = {name: divide(part, gate) if half in (name, "both") else part for name, part in before.items()}
         shown = "skip" if half == "skip" else "upsampled"
-        return Stage(self.units(torch.cat(list(after.values()), dim=1)), before[shown], after[shown])
+        return Stage(self.units(list(after.values())), before[shown], after[shown])
 
 
 class PlainStage(nn.Module):
