@@ -33,7 +33,7 @@ def _tile_side(network: nn.Module, device: torch.device) -> int:
     if device.type == "cuda":
         return 2048
     if isinstance(network, FastCSDNet):
-        return 1500
+        return 1100
     return 840 if isinstance(network, Generator) and network.settings.widths[0] <= 16 else 640
 
 
@@ -63,6 +63,7 @@ class Stage:
                 result = np.empty((height * scale, width * scale, channels), dtype)
             kept = enhanced[..., rows.in_tile(scale), columns.in_tile(scale)]
             store(kept, result[rows.in_picture(scale), columns.in_picture(scale)])
+            del tile, enhanced, kept  # or they would outlive the next tile's run
         assert result is not None
         return result
 

@@ -31,7 +31,7 @@ def to_thumbnail(image: Tensor) -> Tensor:
 def brightest_channel(image: Tensor) -> Tensor:
     """(N, 3, H, W) -> (N, 1, H, W) in 0..1."""
     red, green, blue = image.split(1, dim=1)
-    return red.maximum(green).maximum(blue).clamp(0, 1)
+    return red.maximum(green).maximum(blue).clamp_(0, 1)
 
 
 class Exposure(NamedTuple):

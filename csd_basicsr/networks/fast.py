@@ -66,6 +66,7 @@ class FastCSDNet(Generator):
         local, gate, guidance = self._light_stream(F.avg_pool2d(peak, LIGHT_SCALE), exposure, light_style)
         gain = self._gain(peak, exposure, local)
         lit = dark * gain
+        del dark, local  # so that their memory, which is in the cache, serves again
         detail, undivided, divided = self._reflectance_stream(lit, gate, styles)
         # The correction fades out towards white, so a lamp keeps its colour.
         headroom = torch.addcmul(exposure.need, peak.square(), -exposure.need)
@@ -78,7 +79,7 @@ class FastCSDNet(Generator):
         """One over the illumination, which rises from the shadows' to 1 and is never below the brightest channel."""
         shadow = exposure.shadow_light.exp().clamp_min(self.settings.floor)
         squared = torch.addcmul(shadow.square(), shadow * exposure.bend, peak)
-        return torch.lerp(squared if local is None else squared * local, peak.new_ones(()), peak.square()).rsqrt()
+        return torch.lerp(squared if local is None else squared * local, peak.new_ones(()), peak.square()).rsqrt_()
 
     def _light_stream(self, peak: Tensor, exposure: Exposure, style: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """A full-size factor on the illumination, the gate for the reflectance's features, and the guidance map."""
@@ -86,7 +87,7 @@ class FastCSDNet(Generator):
         guidance = difference(lit)
         cues = torch.cat([2 * lit - 1, peak, 4 * guidance], dim=1).contiguous(memory_format=torch.channels_last)
         light = self.light(cues)
-        light = _activated(light + style.to(light.dtype))
+        light = _activated(light.add_(style))
         local = (exposure.need * self.light_head(light).tanh()).exp()
         local = F.interpolate(local, scale_factor=LIGHT_SCALE, mode="bilinear")
         return local, self.light_gate(light).sigmoid_() + 0.5, guidance
