@@ -26,4 +26,4 @@ def release_freed_memory() -> None:
 def limit_kernel_caches() -> None:
     """oneDNN keeps 1,024 compiled kernels, so photos of many sizes pile up 700 MB. It reads these at its first use."""
     for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-        os.environ.setdefault(variable, "128")
+        os.environ.setdefault(variable, "64")

@@ -50,7 +50,7 @@ def test_tiles_cover_every_pixel_once_and_stay_small(height, width, side):
     covered = np.zeros((height, width), np.uint8)
     for rows, columns in tiles(height, width, side, reach=40, multiple=16):
         covered[rows.kept, columns.kept] += 1
-        assert covered[rows.kept, columns.kept].size <= 2 * (side + 16) ** 2
+        assert covered[rows.read, columns.read].size <= 2 * (side + 128) ** 2
     assert (covered == 1).all()
 
 

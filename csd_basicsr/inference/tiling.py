@@ -32,8 +32,10 @@ def tiles(height: int, width: int, side: int, reach: int, multiple: int) -> list
 
 def _spans(length: int, count: int, reach: int, multiple: int) -> list[Span]:
     """Each starts at a multiple and has the picture's remainder, so a network pads and pools it on the same grid."""
-    edges = [*range(0, length, rounded_up(math.ceil(length / count), multiple)), length]
     margin = rounded_up(reach, multiple)
+    # The outer two answer for more, so that all read as much and can reuse each other's memory.
+    step = rounded_up(max(math.ceil((length - 2 * margin) / count), 1), multiple)
+    edges = [0, *range(margin + step, length - margin, step), length]
     return [
         Span(slice(max(start - margin, 0), min(stop + margin + length % multiple, length)), slice(start, stop))
         for start, stop in pairwise(edges)

@@ -34,7 +34,7 @@ def enhance_video(
                     ThreadPoolExecutor(2) as codecs,
                 ):
                     writer = ClipWriter(output, clip, first.original, after.shape)
-                    # While one frame is enhanced, the next is read and the last is written.
+                    # While one frame is enhanced, the one after is read and the one before is written.
                     coming, written = codecs.submit(next, frames, None), codecs.submit(writer.write, first, after)
                     progress(clip.video.frames)
                     while frame := coming.result():

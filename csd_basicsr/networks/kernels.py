@@ -19,7 +19,7 @@ def _is_interleaved(values: Tensor) -> bool:
     is_recorded = torch.compiler.is_compiling() or torch.jit.is_tracing()  # type: ignore[attr-defined]
     if is_recorded or INSTRUCTIONS not in ("AVX2", "AVX512"):
         return False
-    return values.is_cpu and values.stride(1) == 1 and values.is_contiguous(memory_format=torch.channels_last)
+    return values.is_cpu and values.is_contiguous(memory_format=torch.channels_last) and not values.is_contiguous()
 
 
 def _is_inference(features: Tensor) -> bool:
