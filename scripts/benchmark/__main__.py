@@ -22,7 +22,7 @@ def parse_flags() -> argparse.Namespace:
     parser.add_argument("--onnx", nargs="+", type=existing, default=[], help="peers: NCHW RGB in 0..1, in and out")
     parser.add_argument("--lol", type=existing, help="LOL's folder, with our485 and eval15")
     parser.add_argument("--verbose", action="store_true", help="show what the timed code prints")
-    counts = {"rounds": 9, "seconds": 15, "batch": 4, "crop": 128, "iterations": 200, "photos": 200, "frames": 90}
+    counts = {"rounds": 9, "seconds": 40, "batch": 4, "crop": 128, "iterations": 200, "photos": 200, "frames": 90}
     for name, default in counts.items():
         parser.add_argument(f"--{name}", type=int, default=default, help="default: %(default)s")
     return parser.parse_args()
