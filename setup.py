@@ -27,6 +27,7 @@ setup(
         "opencv-python>=4.12",
         "pillow>=11",
         "pydantic>=2.6",
+        "pytorch-optimizer>=4.1",
         "pyyaml>=6",
         "safetensors>=0.4",
         "scipy",

@@ -7,12 +7,13 @@ again, and its count of epochs can end a run early.
 import math
 import random
 import signal
+from bisect import bisect_right
 from collections.abc import Iterator
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from basicsr.data import build_dataloader
 from torch.utils.data import DataLoader, Dataset
 
 from csd_basicsr.host.stock_data import repair_stock_datasets
@@ -27,64 +28,103 @@ def seed_generators(*entropy: int) -> int:
     return seed
 
 
+class Draw(NamedTuple):
+    epoch: int
+    slot: int
+    gt_size: int | None
+
+
 class SeededDataset(Dataset[Any]):
     """Seeds each sample on its own, so that it is the same whichever worker makes it."""
 
     def __init__(self, dataset: Any, seed: int) -> None:
         self.dataset, self.seed = dataset, seed
 
-    def __getitem__(self, draw: tuple[int, int]) -> Any:
-        epoch, slot = draw
-        seed_generators(self.seed, 0, epoch, slot)
-        return self.dataset[slot % len(self.dataset)]
+    def __getitem__(self, draw: Draw) -> Any:
+        seed_generators(self.seed, 0, draw.epoch, draw.slot)
+        if draw.gt_size:
+            self.dataset.opt["gt_size"] = draw.gt_size  # BasicSR's data sets look it up for every sample
+        return self.dataset[draw.slot % len(self.dataset)]
+
+
+class Phase(NamedTuple):
+    """Crops and batches that hold once `after` iterations are done."""
+
+    after: int
+    batch: int
+    gt_size: int | None = None  # None leaves the data set alone
+
+
+class Epoch(NamedTuple):
+    iterations: range  # counted from 0
+    slots: int  # samples to shuffle: each image once or more
+    phase: Phase
 
 
 class IterationSampler:
-    """Draws one rank's samples for those `iterations` (counted from 0) that fall in the current epoch."""
+    """Draws one rank's batches for those `iterations` (counted from 0) that fall in the current epoch."""
 
     def __init__(
-        self, images: int, enlarge: float, batch: int, rank: int, ranks: int, seed: int, iterations: range
+        self, images: int, enlarge: float, phases: list[Phase], rank: int, ranks: int, seed: int, iterations: range
     ) -> None:
         self.rank, self.ranks, self.seed, self.iterations = rank, ranks, seed, iterations
-        self.step = batch * ranks
-        self.slots = max(math.ceil(images * enlarge), images * math.ceil(self.step / images))  # one batch at least
-        self.iterations_per_epoch = self.slots // self.step
+        self.epochs: list[Epoch] = []
+        for phase, end in zip(phases, [*(phase.after for phase in phases[1:]), iterations.stop], strict=True):
+            step, end = phase.batch * ranks, min(end, iterations.stop)
+            slots = max(math.ceil(images * enlarge), images * math.ceil(step / images))  # one batch at least
+            bounds = [*range(phase.after, end, slots // step), end]
+            self.epochs += [Epoch(range(*pair), slots, phase) for pair in pairwise(bounds)]
         self.epoch = self.epoch_of(iterations.start)
 
     def epoch_of(self, iteration: int) -> int:
-        return iteration // self.iterations_per_epoch
+        return bisect_right(self.epochs, iteration, key=lambda epoch: epoch.iterations.start) - 1
 
     def set_epoch(self, epoch: int) -> None:
         self.epoch = epoch
 
-    def __iter__(self) -> Iterator[tuple[int, int]]:
-        order = np.random.default_rng([self.seed, self.epoch]).permutation(self.slots)
-        return iter([(self.epoch, int(slot)) for slot in order[self._positions()]])
+    def __iter__(self) -> Iterator[list[Draw]]:
+        number, (iterations, slots, phase) = self.epoch, self.epochs[self.epoch]
+        order = np.random.default_rng([self.seed, number]).permutation(slots)
+        shape = len(iterations), phase.batch, self.ranks
+        batches = order[: math.prod(shape)].reshape(shape)[len(iterations) - len(self) :, :, self.rank]
+        return ([Draw(number, slot, phase.gt_size) for slot in batch] for batch in batches.tolist())
 
     def __len__(self) -> int:
-        return len(self._positions())
+        planned = self.epochs[self.epoch].iterations
+        return len(range(max(planned.start, self.iterations.start), planned.stop))
 
-    def _positions(self) -> range:
-        before = self.epoch * self.iterations_per_epoch
-        first = max(self.iterations.start - before, 0)
-        last = min(self.iterations.stop - before, self.iterations_per_epoch)
-        return range(first * self.step + self.rank, last * self.step, self.ranks)
+
+def phases_of(dataset_opt: dict[str, Any], gpus: int = 1) -> list[Phase]:
+    """Each entry of `progressive` keeps whatever it does not change."""
+    phases = []
+    for change in ({"after": 0}, *dataset_opt.get("progressive", ())):
+        dataset_opt = dataset_opt | change
+        gt_size = dataset_opt.get("gt_size") if "progressive" in dataset_opt else None
+        phases.append(Phase(change["after"], dataset_opt["batch_size_per_gpu"] * gpus, gt_size))
+    return phases
 
 
 def build_train_loader(dataset: Any, opt: dict[str, Any], done: int) -> tuple[DataLoader[Any], IterationSampler]:
     """The loader for the iterations that remain after the first `done`."""
     dataset_opt, seed = opt["datasets"]["train"], opt["manual_seed"]
+    gpus = 1 if opt["dist"] else max(opt["num_gpu"], 1)
     sampler = IterationSampler(
         images=len(dataset),
         enlarge=dataset_opt.get("dataset_enlarge_ratio", 1),
-        batch=dataset_opt["batch_size_per_gpu"] * (1 if opt["dist"] else max(opt["num_gpu"], 1)),
+        phases=phases_of(dataset_opt, gpus),
         rank=opt["rank"],
         ranks=opt["world_size"],
         seed=seed,
         iterations=range(done, opt["train"]["total_iter"]),
     )
-    loader = build_dataloader(SeededDataset(dataset, seed), dataset_opt, opt["num_gpu"], opt["dist"], sampler)
-    loader.worker_init_fn = _start_worker
+    loader = DataLoader(
+        SeededDataset(dataset, seed),
+        batch_sampler=sampler,  # type: ignore[arg-type]
+        num_workers=dataset_opt["num_worker_per_gpu"] * gpus,
+        worker_init_fn=_start_worker,
+        pin_memory=dataset_opt["pin_memory"],
+        persistent_workers=dataset_opt["persistent_workers"],
+    )
     return loader, sampler
 
 

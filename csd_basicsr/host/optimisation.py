@@ -1,11 +1,13 @@
-"""More optimisers than BasicSR's one, the paper's schedule, and a warm-up that leaves the schedule alone."""
+"""More optimisers than BasicSR's one, clipping, the paper's schedule, and a warm-up that leaves the schedule alone."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import pytorch_optimizer
 import torch
 from basicsr.models import lr_scheduler
 from basicsr.models.base_model import BaseModel
+from torch import nn
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR
 
@@ -15,9 +17,13 @@ def linear_decay(optimizer: Optimizer, total_iter: int, decay_from: float = 0.5)
     return LambdaLR(optimizer, lambda done: min(1, (total_iter - done) / (total_iter * (1 - decay_from))))
 
 
+def clip_gradients(optimizer: Optimizer, max_norm: float) -> None:
+    nn.utils.clip_grad_norm_([weight for group in optimizer.param_groups for weight in group["params"]], max_norm)
+
+
 OPTIMIZERS = {
     name: value
-    for name, value in vars(torch.optim).items()
+    for name, value in (vars(pytorch_optimizer) | vars(torch.optim)).items()
     if isinstance(value, type) and issubclass(value, Optimizer) and name not in ("Optimizer", "LBFGS", "SparseAdam")
 }
 SCHEDULERS: dict[str, Callable[..., Any]] = {
@@ -32,7 +38,10 @@ class Optimisation(BaseModel):
     iteration = 0
 
     def get_optimizer(self, optim_type: str, params: Iterable[Any], lr: float, **options: Any) -> Optimizer:
-        return OPTIMIZERS[optim_type](params, lr=lr, **options)  # type: ignore[call-arg]
+        optimizer = OPTIMIZERS[optim_type](params, lr=lr, **options)  # type: ignore[call-arg]
+        if max_norm := self.opt["train"].get("max_grad_norm"):  # by a hook, since each model makes its own steps
+            optimizer.register_step_pre_hook(lambda stepped, *_arguments: clip_gradients(stepped, max_norm))
+        return optimizer
 
     def setup_schedulers(self) -> None:
         options = dict(self.opt["train"]["scheduler"])

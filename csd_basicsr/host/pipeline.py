@@ -102,7 +102,7 @@ class _Run:
         self.val_loaders = [build_dataloader(dataset, opt["datasets"][phase]) for phase, dataset in datasets.items()]
         if self.state:
             self.state["epoch"] = self.sampler.epoch
-        logger.info(f"{len(train_set)} training images, {self.sampler.iterations_per_epoch} iterations an epoch.")
+        logger.info(f"{len(train_set)} training images, {total} iterations in {len(self.sampler.epochs)} epochs.")
         return loader, self.sampler, self.val_loaders, self.sampler.epoch_of(total - 1), total
 
     def build_model(self, opt: dict[str, Any]) -> HostModel:

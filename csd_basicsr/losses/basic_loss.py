@@ -4,6 +4,8 @@ from torch import Tensor, nn
 
 from csd_basicsr.networks.guidance import to_grey
 
+LOWEST_MEAN = 0.01  # results are not clamped, so their mean can reach zero
+
 
 class WeightedLoss(nn.Module):
     def __init__(self, loss_weight: float = 1.0) -> None:
@@ -17,6 +19,18 @@ class CSDPixelLoss(WeightedLoss):
 
     def forward(self, result: Tensor, reference: Tensor) -> Tensor:
         return self.loss_weight * 4 * F.mse_loss(result, reference)
+
+
+@LOSS_REGISTRY.register()
+class CSDMatchedL1Loss(WeightedLoss):
+    """L1 after scaling each result to its reference's mean, so that a crop's exposure costs nothing.
+
+    A network that sees too little to know the exposure otherwise hedges, with grey and flat pictures.
+    """
+
+    def forward(self, result: Tensor, reference: Tensor) -> Tensor:
+        present, wanted = (batch.mean((1, 2, 3), keepdim=True).clamp_min(LOWEST_MEAN) for batch in (result, reference))
+        return self.loss_weight * F.l1_loss(result * (wanted / present), reference)
 
 
 @LOSS_REGISTRY.register()

@@ -2,26 +2,18 @@ from basicsr.utils.registry import MODEL_REGISTRY
 from torch import Tensor
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.models.base_model import CSDBaseModel
+from csd_basicsr.models.base_model import DECOMPOSITION_LOSSES, CSDBaseModel
 
 
 @MODEL_REGISTRY.register()
 class CSDNetModel(CSDBaseModel):
-    """Paired training. Each loss is on when the option file names it."""
-
-    loss_options = ("pixel_opt", "ssim_opt", "perceptual_opt")
+    """Paired training. Every loss that is not on the decomposition compares the result with its reference."""
 
     def init_training_settings(self) -> None:
         super().init_training_settings()
-        if not self.losses.keys() & self.loss_options:
+        self.comparisons = [key for key in self.losses if key not in DECOMPOSITION_LOSSES]
+        if not self.comparisons:
             raise CSDError("CSDNetModel needs a loss on its result: name pixel_opt or perceptual_opt under train.")
 
     def image_losses(self) -> dict[str, Tensor | None]:
-        terms = {}
-        if pixel_loss := self.losses.get("pixel_opt"):
-            terms["l_pix"] = pixel_loss(self.output, self.gt)
-        if ssim_loss := self.losses.get("ssim_opt"):
-            terms["l_ssim"] = ssim_loss(self.output, self.gt)
-        if perceptual_loss := self.losses.get("perceptual_opt"):
-            terms["l_percep"], terms["l_style"] = perceptual_loss(self.output, self.gt)
-        return terms
+        return self.compared(self.comparisons, self.output, self.gt)

@@ -38,7 +38,7 @@ def check_options(file: OptionFile, is_train: bool) -> None:
     check_datasets(problems, options, is_train)
     _check_paths(problems, options["path"], words, is_train)
     if is_train:
-        _check_train(problems, options["train"], words)
+        _check_train(problems, options["train"], words | _further_losses(model, options["train"]))
     if "val" in options:
         _check_val(problems, options["val"], words, is_train)
     if check_section(problems, ("logger",), options["logger"], schema.Logger):
@@ -59,6 +59,10 @@ def _model_words(model: type) -> frozenset[str]:
     """BasicSR's source mentions ema_decay, say, which must not make that key valid outside its own section."""
     placed = schema.MODEL_KEYS - schema.CLASS_KEYS
     return (words_in_source(model) - placed) | words_in_source(model, skipping=("basicsr", "csd_basicsr"))
+
+
+def _further_losses(model: type, train: Section) -> set[str]:
+    return {key for key in train if key.endswith("_opt") and getattr(model, "takes_any_loss", False)}
 
 
 def _check_paths(problems: Problems, paths: Section, words: frozenset[str], is_train: bool) -> None:

@@ -58,6 +58,8 @@ def _check_dataset(problems: Problems, keys: Keys, section: dict[str, Any]) -> N
             problems.add((*keys, key), None, f"is required by {section['type']}")
     if section["type"] == "CSDMixedDataset":
         _check_sources(problems, keys, section)
+    if is_train:
+        _check_phases(problems, keys, section)
 
     root = Path(str(section.get("dataroot_gt") or section.get("dataroot_lq")))
     backend = section.setdefault("io_backend", {"type": "lmdb" if root.suffix == ".lmdb" else "disk"}).get("type")
@@ -65,6 +67,18 @@ def _check_dataset(problems: Problems, keys: Keys, section: dict[str, Any]) -> N
     if backend in ("disk", "lmdb") and not is_absent(section):
         for key in ("dataroot_lq", "dataroot_gt", "meta_info_file", "more_pairs"):
             problems.require_path((*keys, key), section)
+
+
+def _check_phases(problems: Problems, keys: Keys, section: dict[str, Any]) -> None:
+    previous = 0
+    for position, phase in enumerate(section.get("progressive", [])):
+        phase_keys = (*keys, "progressive", str(position))
+        if check_section(problems, phase_keys, phase, schema.Phase):
+            if phase["after"] <= previous:
+                problems.add((*phase_keys, "after"), phase["after"], f"should be later than {previous}, the one before")
+            if "gt_size" in phase and "gt_size" not in section:
+                problems.add((*phase_keys, "gt_size"), phase["gt_size"], "needs a gt_size for the data set to start at")
+            previous = phase["after"]
 
 
 def _check_sources(problems: Problems, keys: Keys, section: dict[str, Any]) -> None:

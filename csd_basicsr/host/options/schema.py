@@ -99,6 +99,13 @@ class TrainingDataset(Dataset):
     use_rot: bool = False
     batch_size_per_gpu: Count
     num_worker_per_gpu: Annotated[Whole, Field(ge=0)] = 0
+    progressive: list[Keys] | None = None
+
+
+class Phase(Section):
+    after: Count
+    gt_size: Count | None = None
+    batch_size_per_gpu: Count | None = None
 
 
 class Source(Section):
@@ -131,6 +138,7 @@ class Train(Section):
     ema_decay: Share | None = None
     optim_g: Keys
     scheduler: Keys
+    max_grad_norm: Annotated[Number, Field(gt=0)] | None = None
     freeze_norm_after: Annotated[Whole, Field(ge=0)] | None = None
     patch_size: Count | None = None
     patches_per_image: Count | None = None
