@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import pytorch_optimizer
-import torch
 from basicsr.models import lr_scheduler
 from basicsr.models.base_model import BaseModel
 from torch import nn
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR
+
+from csd_basicsr.errors import CSDError
+from csd_basicsr.host.optimizers import OPTIMIZERS
 
 
 def linear_decay(optimizer: Optimizer, total_iter: int, decay_from: float = 0.5) -> LambdaLR:
@@ -21,11 +22,6 @@ def clip_gradients(optimizer: Optimizer, max_norm: float) -> None:
     nn.utils.clip_grad_norm_([weight for group in optimizer.param_groups for weight in group["params"]], max_norm)
 
 
-OPTIMIZERS = {
-    name: value
-    for name, value in (vars(pytorch_optimizer) | vars(torch.optim)).items()
-    if isinstance(value, type) and issubclass(value, Optimizer) and name not in ("Optimizer", "LBFGS", "SparseAdam")
-}
 SCHEDULERS: dict[str, Callable[..., Any]] = {
     "CSDLinearDecayLR": linear_decay,
     "CosineAnnealingRestartLR": lr_scheduler.CosineAnnealingRestartLR,
@@ -38,7 +34,10 @@ class Optimisation(BaseModel):
     iteration = 0
 
     def get_optimizer(self, optim_type: str, params: Iterable[Any], lr: float, **options: Any) -> Optimizer:
-        optimizer = OPTIMIZERS[optim_type](params, lr=lr, **options)  # type: ignore[call-arg]
+        try:
+            optimizer = OPTIMIZERS[optim_type](params, lr=lr, **options)
+        except Exception as error:  # the library has a class for each kind of bad argument, and no base for them
+            raise CSDError(f"The optimiser {optim_type} cannot be used like this: {error}") from error
         if max_norm := self.opt["train"].get("max_grad_norm"):  # by a hook, since each model makes its own steps
             optimizer.register_step_pre_hook(lambda stepped, *_arguments: clip_gradients(stepped, max_norm))
         return optimizer

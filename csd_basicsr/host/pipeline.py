@@ -18,6 +18,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 from csd_basicsr.host import resume, run_folder
 from csd_basicsr.host.distributed import Ranks, launched
+from csd_basicsr.host.further_losses import join_pixel_loss
 from csd_basicsr.host.loader import build_train_loader, stop_workers
 from csd_basicsr.host.model import HostModel, hosted
 from csd_basicsr.host.options import Request, read_options, runtime_options, usable_gpus
@@ -102,7 +103,7 @@ class _Run:
         self.val_loaders = [build_dataloader(dataset, opt["datasets"][phase]) for phase, dataset in datasets.items()]
         if self.state:
             self.state["epoch"] = self.sampler.epoch
-        logger.info(f"{len(train_set)} training images, {total} iterations in {len(self.sampler.epochs)} epochs.")
+        logger.info(f"{len(train_set)} training images, {total} iterations in {self.sampler.epochs} epochs.")
         return loader, self.sampler, self.val_loaders, self.sampler.epoch_of(total - 1), total
 
     def build_model(self, opt: dict[str, Any]) -> HostModel:
@@ -110,7 +111,8 @@ class _Run:
         return self.model
 
     def build_supervised_model(self, opt: dict[str, Any]) -> Supervisor:
-        supervisor = Supervisor(self.build_model(opt), self.sampler, self.val_loaders, self.tb_logger, self.ranks)
+        join_pixel_loss(self.build_model(opt))
+        supervisor = Supervisor(self.model, self.sampler, self.val_loaders, self.tb_logger, self.ranks)
         supervisor.watch(self.cleanup)
         return supervisor
 

@@ -25,6 +25,7 @@ from csd_basicsr.host.images import (
     to_float,
 )
 from csd_basicsr.host.pairs import Pair, check_images, check_pairs, find_pairs
+from csd_basicsr.host.sampler import phases_of
 
 
 class SharedLmdbBackend:
@@ -85,7 +86,9 @@ def build_checked_dataset(opt: dict[str, Any]) -> Any:
         return dataset
     if type(dataset) is PairedImageDataset:
         lows, highs = (_images(opt, side, [entry[f"{side}_path"] for entry in dataset.paths]) for side in ("lq", "gt"))
-        limits = {"crop": opt["gt_size"]} if opt["phase"] == "train" else {"spare": opt["scale"] - 1}
+        limits = {"spare": opt["scale"] - 1}
+        if opt["phase"] == "train":
+            limits = {"crop": max(phase.gt_size or 0 for phase in phases_of(opt))}
         check_pairs(list(map(Pair, lows, highs)), opt["scale"], **limits)
     elif type(dataset) is SingleImageDataset:
         check_images(_images(opt, "lq", dataset.paths))

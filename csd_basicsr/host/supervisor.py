@@ -12,9 +12,11 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 
 from csd_basicsr.errors import Stopped
 from csd_basicsr.host.distributed import Ranks
+from csd_basicsr.host.forecast import forecasting
 from csd_basicsr.host.history import History
-from csd_basicsr.host.loader import IterationSampler, seed_generators
+from csd_basicsr.host.loader import seed_generators
 from csd_basicsr.host.model import HostModel
+from csd_basicsr.host.sampler import IterationSampler
 
 
 class Supervisor:
@@ -37,13 +39,15 @@ class Supervisor:
         return getattr(self.model, name)
 
     def watch(self, stack: ExitStack) -> None:
-        """Handle signals and show the bar until `stack` closes."""
+        """Handle signals and show the progress until `stack` closes."""
         for number in (signal.SIGINT, signal.SIGTERM):
             stack.callback(signal.signal, number, signal.signal(number, self._request_stop))
         hidden = True if self.ranks.rank else None  # None hides it unless there is a terminal
         self.bar = stack.enter_context(tqdm(initial=self.done, total=self.sampler.iterations.stop, disable=hidden))
         if not self.bar.disable:
             stack.enter_context(logging_redirect_tqdm([get_root_logger()]))
+        if self.model.device.type == "cpu" and self.ranks.rank == 0:
+            stack.enter_context(forecasting(self.sampler, lambda: self.done, self.model.recipe["network_g:type"]))
 
     def _request_stop(self, number: int, _frame: FrameType | None) -> None:
         if number == self.stop_signal == signal.SIGINT:

@@ -37,6 +37,8 @@ class CSDMatchedL1Loss(WeightedLoss):
 class CSDIlluminationLoss(WeightedLoss):
     """Smooth L1 between the illumination and the grey of the dark input."""
 
+    compares_images = False
+
     def forward(self, illumination: Tensor, dark: Tensor) -> Tensor:
         return self.loss_weight * F.smooth_l1_loss(illumination, to_grey(dark))
 
@@ -44,6 +46,8 @@ class CSDIlluminationLoss(WeightedLoss):
 @LOSS_REGISTRY.register()
 class CSDReconstructionLoss(WeightedLoss):
     """L1 between the dark input and reflectance times illumination. It joins the streams where no division does."""
+
+    compares_images = False
 
     def forward(self, reflectance: Tensor, illumination: Tensor, dark: Tensor) -> Tensor:
         return self.loss_weight * F.l1_loss((reflectance + 1) / 2 * illumination, dark)

@@ -8,6 +8,8 @@ from csd_basicsr.losses.basic_loss import WeightedLoss
 class CSDLeastSquaresGANLoss(WeightedLoss):
     """Least squares on a discriminator's scores, each relative to the other kind's mean unless told otherwise."""
 
+    compares_images = False
+
     def __init__(self, loss_weight: float = 1.0, relativistic: bool = True) -> None:
         super().__init__(loss_weight)
         self.relativistic = relativistic

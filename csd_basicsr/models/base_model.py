@@ -1,7 +1,6 @@
 """What paired and unpaired training share: the tuned path, the EMA, the losses on the decomposition, the pictures."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from torch.optim import Optimizer
 
 from csd_basicsr.allocator import keep_freed_memory
 from csd_basicsr.errors import CSDError
+from csd_basicsr.host.further_losses import compare, further_keys
 from csd_basicsr.host.model import HostModel
 from csd_basicsr.models import pictures
 from csd_basicsr.networks.chain import decomposer, whole_photo
@@ -22,13 +22,12 @@ from csd_basicsr.networks.csd import CSDNetwork
 from csd_basicsr.networks.precision import mixed_dtype
 
 DECOMPOSITION_LOSSES = ("illumination_opt", "reconstruction_opt")
-LOG_NAMES = {"pixel_opt": "l_pix", "perceptual_opt": "l_percep"}  # as in BasicSR
 
 
 class CSDBaseModel(SRModel, HostModel, ABC):
     """Channels-last and in mixed precision, unless `tuned` is false."""
 
-    takes_any_loss = True  # tells the option check that every `*_opt` key under `train` is read
+    loss_options: tuple[str, ...]  # the keys under `train` that a subclass computes itself
 
     def __init__(self, opt: dict[str, Any]) -> None:
         self.tuned = opt.get("tuned", True)
@@ -63,9 +62,10 @@ class CSDBaseModel(SRModel, HostModel, ABC):
         self.setup_schedulers()
 
     def _build_losses(self) -> None:
-        train = self.opt["train"]
-        keys = sorted(key for key in train if key.endswith("_opt") and train[key])  # the order of a sum matters
-        self.losses = {key: self._placed(build_loss(train[key])) for key in keys}
+        train, own = self.opt["train"], (*self.loss_options, *DECOMPOSITION_LOSSES)
+        self.further_keys = further_keys(type(self), {key: train[key] for key in train if key not in own})
+        keys = *own, *self.further_keys
+        self.losses = {key: self._placed(build_loss(train[key])) for key in keys if train.get(key)}
         for key in self.losses.keys() & DECOMPOSITION_LOSSES:
             self._require_decomposition(f"train:{key}")
         network = decomposer(self.get_bare_model(self.net_g))
@@ -131,16 +131,9 @@ class CSDBaseModel(SRModel, HostModel, ABC):
             terms["l_reconstruction"] = loss(parts.reflectance, parts.illumination, self.lq)
         return terms
 
-    def compared(self, keys: Iterable[str], result: Tensor, target: Tensor) -> dict[str, Tensor | None]:
-        """The terms of those losses, by their names in the log."""
-        terms = {}
-        for key in keys:
-            name = LOG_NAMES.get(key, f"l_{key.removesuffix('_opt')}")
-            term = self.losses[key](result, target)
-            if isinstance(term, tuple):  # as BasicSR's perceptual losses give
-                term, terms["l_style" if key == "perceptual_opt" else f"{name}_style"] = term
-            terms[name] = term
-        return terms
+    def further_terms(self, target: Tensor) -> dict[str, Tensor | None]:
+        terms = {key: compare(self.losses[key], self.output, target) for key in self.further_keys}
+        return {f"l_{key.removesuffix('_opt')}": term for key, term in terms.items()}
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, self.dtype, enabled=self.dtype is not None)

@@ -24,10 +24,11 @@ def as_bright_as(targets: Tensor, images: Tensor) -> Tensor:
 
 @MODEL_REGISTRY.register()
 class CSDGANModel(CSDBaseModel):
-    """Unpaired training: one discriminator judges whole crops and another small patches, and a perceptual loss
+    """Unpaired training: one discriminator judges whole crops and another small patches, and every other loss
     holds the result to the content of the dark input."""
 
-    loss_options = ("perceptual_opt", "gan_opt", "local_gan_opt")
+    is_unpaired = True
+    loss_options = ("pixel_opt", "perceptual_opt", "gan_opt", "local_gan_opt")
 
     def setup_optimizers(self) -> None:
         super().setup_optimizers()
@@ -62,13 +63,15 @@ class CSDGANModel(CSDBaseModel):
         self.corners = self._draw_corners()
         judges = {label: self.get_bare_model(net) for label, net in self.discriminators.items()}
         terms = self._adversarial(judges, self.output, is_disc=False)
+        # Even VGG's features change with exposure, so the input as it is would hold the result in the dark.
+        content = as_bright_as(self.output.detach(), self.lq)
+        if pixel_loss := self.losses.get("pixel_opt"):
+            terms["l_pix"] = pixel_loss(self.output, content)
         if perceptual_loss := self.losses.get("perceptual_opt"):
-            # VGG's features change with exposure, so the input as it is would hold the result in the dark.
-            content = as_bright_as(self.output.detach(), self.lq)
             terms["l_percep"], terms["l_style"] = perceptual_loss(self.output, content)
             if "d_local" in judges:
                 terms["l_percep_local"], _ = perceptual_loss(self._patches(self.output), self._patches(content))
-        return terms
+        return terms | self.further_terms(content)
 
     def _adversarial(self, judges: dict[str, nn.Module], fake: Tensor, is_disc: bool) -> dict[str, Tensor | None]:
         terms = {}

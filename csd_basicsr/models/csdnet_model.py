@@ -2,18 +2,26 @@ from basicsr.utils.registry import MODEL_REGISTRY
 from torch import Tensor
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.models.base_model import DECOMPOSITION_LOSSES, CSDBaseModel
+from csd_basicsr.models.base_model import CSDBaseModel
 
 
 @MODEL_REGISTRY.register()
 class CSDNetModel(CSDBaseModel):
-    """Paired training. Every loss that is not on the decomposition compares the result with its reference."""
+    """Paired training. Each loss is on when the option file names it."""
+
+    loss_options = ("pixel_opt", "ssim_opt", "perceptual_opt")
 
     def init_training_settings(self) -> None:
         super().init_training_settings()
-        self.comparisons = [key for key in self.losses if key not in DECOMPOSITION_LOSSES]
-        if not self.comparisons:
+        if not (self.losses.keys() & self.loss_options or self.further_keys):
             raise CSDError("CSDNetModel needs a loss on its result: name pixel_opt or perceptual_opt under train.")
 
     def image_losses(self) -> dict[str, Tensor | None]:
-        return self.compared(self.comparisons, self.output, self.gt)
+        terms = {}
+        if pixel_loss := self.losses.get("pixel_opt"):
+            terms["l_pix"] = pixel_loss(self.output, self.gt)
+        if ssim_loss := self.losses.get("ssim_opt"):
+            terms["l_ssim"] = ssim_loss(self.output, self.gt)
+        if perceptual_loss := self.losses.get("perceptual_opt"):
+            terms["l_percep"], terms["l_style"] = perceptual_loss(self.output, self.gt)
+        return terms | self.further_terms(self.gt)

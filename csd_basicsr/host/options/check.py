@@ -5,7 +5,9 @@ from typing import Any
 from basicsr.utils.registry import LOSS_REGISTRY, METRIC_REGISTRY, MODEL_REGISTRY
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.host.optimisation import OPTIMIZERS, SCHEDULERS
+from csd_basicsr.host.further_losses import further_keys
+from csd_basicsr.host.optimisation import SCHEDULERS
+from csd_basicsr.host.optimizers import OPTIMIZERS
 from csd_basicsr.host.options import schema
 from csd_basicsr.host.options.components import check_component, look_up
 from csd_basicsr.host.options.datasets import check_datasets
@@ -13,8 +15,8 @@ from csd_basicsr.host.options.file import OptionFile
 from csd_basicsr.host.options.networks import check_network
 from csd_basicsr.host.options.plugins import import_plugin
 from csd_basicsr.host.options.problems import Problems, nearest
-from csd_basicsr.host.options.reflection import words_in_source
 from csd_basicsr.host.options.sections import check_section
+from csd_basicsr.host.reflection import words_in_source
 
 Section = dict[str, Any]
 
@@ -38,7 +40,7 @@ def check_options(file: OptionFile, is_train: bool) -> None:
     check_datasets(problems, options, is_train)
     _check_paths(problems, options["path"], words, is_train)
     if is_train:
-        _check_train(problems, options["train"], words | _further_losses(model, options["train"]))
+        _check_train(problems, options["train"], words.union(further_keys(model, options["train"])))
     if "val" in options:
         _check_val(problems, options["val"], words, is_train)
     if check_section(problems, ("logger",), options["logger"], schema.Logger):
@@ -61,10 +63,6 @@ def _model_words(model: type) -> frozenset[str]:
     return (words_in_source(model) - placed) | words_in_source(model, skipping=("basicsr", "csd_basicsr"))
 
 
-def _further_losses(model: type, train: Section) -> set[str]:
-    return {key for key in train if key.endswith("_opt") and getattr(model, "takes_any_loss", False)}
-
-
 def _check_paths(problems: Problems, paths: Section, words: frozenset[str], is_train: bool) -> None:
     check_section(problems, ("path",), paths, schema.Paths, words)
     for key in paths:
@@ -83,7 +81,8 @@ def _check_train(problems: Problems, train: Section, words: frozenset[str]) -> N
         model_builds_it = kind not in registry and kind in words
         if not names_a_class or model_builds_it or keys in problems.found:
             continue
-        if check_component(problems, keys, section, registry):
+        # The library's optimisers take any keyword, and ignore a mistyped one.
+        if check_component(problems, keys, section, registry, also=() if registry is OPTIMIZERS else None):
             problems.require_path((*keys, "vgg_weights"), section)
             if kind == "PerceptualLoss" and section.get("criterion") == "l2":
                 problems.add((*keys, "criterion"), "l2", "crashes in BasicSR; CSDPerceptualLoss is a squared error")

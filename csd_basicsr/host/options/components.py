@@ -8,8 +8,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from csd_basicsr.host.options.file import Keys
 from csd_basicsr.host.options.problems import Problems, nearest
-from csd_basicsr.host.options.reflection import keyword_parameters, words_in_source
 from csd_basicsr.host.options.schema import ARGUMENT_TYPES, Number
+from csd_basicsr.host.reflection import keyword_parameters, words_in_source
 
 GIVEN_BY_THE_RUN = {"params", "optimizer", "total_iter", "img", "img2"}
 TYPE_BY_DEFAULT: dict[type, Any] = {bool: bool, float: Number, int: Number}

@@ -4,14 +4,15 @@ from pathlib import Path
 from typing import Any
 
 from basicsr.utils import FileClient
-from basicsr.utils.registry import DATASET_REGISTRY
+from basicsr.utils.registry import DATASET_REGISTRY, MODEL_REGISTRY
 
+from csd_basicsr.host.further_losses import further_keys
 from csd_basicsr.host.options import schema
 from csd_basicsr.host.options.components import look_up
 from csd_basicsr.host.options.file import Keys
 from csd_basicsr.host.options.problems import Problems
-from csd_basicsr.host.options.reflection import words_in_source
 from csd_basicsr.host.options.sections import check_section
+from csd_basicsr.host.reflection import words_in_source
 
 TWO_SIDED = ("CSDPairedDataset", "CSDUnpairedDataset", "PairedImageDataset")
 
@@ -43,8 +44,14 @@ def check_datasets(problems: Problems, options: dict[str, Any], is_train: bool) 
         _check_dataset(problems, keys, section)
     if datasets and all(map(is_absent, datasets.values())):
         problems.add(("datasets",), None, f"none of {', '.join(sorted(names))} is prepared")
-    if is_train and datasets.get("train", {}).get("type") == "CSDUnpairedDataset" and options["train"].get("pixel_opt"):
-        problems.add(("train", "pixel_opt"), None, "would compare each result with an unrelated photo")
+    if is_train and datasets.get("train", {}).get("type") == "CSDUnpairedDataset":
+        _check_unpaired(problems, MODEL_REGISTRY.get(options["model_type"]), options["train"])
+
+
+def _check_unpaired(problems: Problems, model: type, train: dict[str, Any]) -> None:
+    if not getattr(model, "is_unpaired", False):
+        for key in filter(train.get, ["pixel_opt", "ssim_opt", *further_keys(model, train)]):
+            problems.add(("train", key), None, "would compare each result with an unrelated photo")
 
 
 def _check_dataset(problems: Problems, keys: Keys, section: dict[str, Any]) -> None:

@@ -1,0 +1,21 @@
+"""The optimisers that `optim_g:type` can name."""
+
+import pytorch_optimizer
+import torch
+from torch.optim import Optimizer
+
+# Those that step on gradients alone and resume exactly. The others want a closure, second derivatives, a whole
+# module, contiguous weights or a switch before each validation, or keep a state that cannot be loaded safely.
+FROM_LIBRARY = """
+    A2Grad ADOPT APOLLO AccSGD AdEMAMix AdaBelief AdaBound AdaDelta AdaFactor AdaGC AdaMax AdaMod AdaNorm AdaPNM
+    AdaSmooth AdaTAM Adai Adalite AdamC AdamG AdamS AdamWSN Adan AggMo Aida Alice Amos Ano ApolloDQN AvaGrad BCOS CAME
+    Conda DASH DAdaptAdaGrad DAdaptAdam DAdaptAdan DAdaptLion DAdaptSGD DiffGrad DualAdam EXAdam EmoFact EmoLynx
+    EmoNavi FAdam FOCUS FTRL Fira FlashAdamW Fromage GaLore Grams Gravity GrokFastAdamW KLSOAP Kate Kron LARS LaProp
+    Lamb Lion LoRARite MADGRAD MARS MSVAG NovoGrad PAdam PID PNM Prodigy QHAdam QHM RACS ROSE Ranger SGDSaI SGDW SM3
+    SOAP SPAM SRMM SaRA Shampoo SignSGD SimplifiedAdEMAMix StableAdamW StableSPAM TAM Tiger VSGD Yogi
+"""
+OPTIMIZERS = {name: value for name, value in vars(pytorch_optimizer).items() if name in FROM_LIBRARY.split()} | {
+    name: value
+    for name, value in vars(torch.optim).items()
+    if isinstance(value, type) and issubclass(value, Optimizer) and name not in ("Optimizer", "LBFGS", "SparseAdam")
+}

@@ -1,0 +1,56 @@
+# The unchanged CSDNet on LOL, with our recipe. First: basicsr prepare lol SOURCE
+# Unlike the paper's: SOAP, small crops that grow, frozen BatchNorm, a few well-lit inputs, and SSIM and matched L1 for VGG.
+name: csdnet_lol_quick
+model_type: CSDNetModel
+num_gpu: 1  # the CPU, where there is none
+manual_seed: 0
+
+datasets:
+  train:
+    name: LOL
+    type: CSDMixedDataset
+    sources:
+      - kind: pairs
+        share: 98
+        dataroot_lq: datasets/lmdb/LOL/train/low.lmdb
+        dataroot_gt: datasets/lmdb/LOL/train/high.lmdb
+      - kind: keep  # LOL's inputs have few highlights, and without these a lamp comes out dark
+        share: 2
+        dataroot_gt: datasets/lmdb/LOL/train/high.lmdb
+    use_hflip: true
+    gt_size: 96
+    batch_size_per_gpu: 4
+    progressive:
+      - {after: 900, gt_size: 192, batch_size_per_gpu: 2}
+      - {after: 1600, gt_size: 256}
+  val:  # scenes that prepare set aside from the training set, not the test pairs
+    name: LOL-val
+    type: CSDPairedDataset
+    dataroot_lq: datasets/lmdb/LOL/val/low.lmdb
+    dataroot_gt: datasets/lmdb/LOL/val/high.lmdb
+
+network_g:
+  type: CSDNet
+
+train:
+  total_iter: 2100
+  warmup_iter: 50
+  freeze_norm_after: 400
+  optim_g: {type: SOAP, lr: 1.0e-3, betas: [0.95, 0.99], precondition_frequency: 20, max_precondition_dim: 256}
+  scheduler: {type: CSDLinearDecayLR, decay_from: 0.5}
+  max_grad_norm: 1
+  ema_decay: 0.995
+  pixel_opt: {type: CSDPixelLoss, loss_weight: 1.5}
+  matched_opt: {type: CSDMatchedL1Loss, loss_weight: 3}
+  ssim_opt: {type: CSDSSIMLoss, loss_weight: 0.5}
+
+val:
+  val_freq: 525
+  metrics:
+    psnr: {type: calculate_psnr, crop_border: 0}
+    ssim: {type: calculate_ssim, crop_border: 0}
+
+logger:
+  print_freq: 25
+  save_checkpoint_freq: 175
+  use_tb_logger: true
