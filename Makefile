@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test lint bench reproduce
 
 install: $(VENV)/installed
 
@@ -22,6 +22,10 @@ test: install
 
 bench: install
 	PYTHONPATH=$(CURDIR)/scripts $(BIN)/python -m benchmark $(FLAGS)
+
+reproduce: install
+	$(BIN)/python scripts/reproduce.py $(if $(LOL),--lol "$(LOL)") $(if $(FIVEK),--fivek "$(FIVEK)") \
+		$(if $(MINUTES),--minutes "$(MINUTES)") $(FLAGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -19,6 +19,7 @@ setup(
     package_data={"csd_basicsr": ["py.typed", "report/page.html", "weights/*"], "csd_basicsr.options": ["*.yml"]},
     install_requires=[
         "basicsr==1.4.2",
+        "filelock>=3.12",
         "huggingface-hub>=0.20",
         "imagecodecs>=2024.1.1",
         "jinja2>=3",

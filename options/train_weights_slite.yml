@@ -1,19 +1,25 @@
-# The first stage of the shipped `slite-lol` weights. First: basicsr prepare lol SOURCE
+# The shipped `slite-lol` weights: the quick recipe goes on with larger crops. First: train_slitecsdnet_lol_quick.yml
 name: weights_slite
 model_type: CSDNetModel
 num_gpu: 1  # the CPU, where there is none
-manual_seed: 0
+manual_seed: 1  # other crops than in the first stage
 
 datasets:
   train:
     name: LOL
     type: CSDMixedDataset
     sources:
-      - {kind: pairs, dataroot_lq: datasets/lmdb/LOL/train/low.lmdb, dataroot_gt: datasets/lmdb/LOL/train/high.lmdb}
-    gt_size: 96
+      - kind: pairs
+        share: 99
+        dataroot_lq: datasets/lmdb/LOL/train/low.lmdb
+        dataroot_gt: datasets/lmdb/LOL/train/high.lmdb
+      - kind: keep  # LOL's inputs have few highlights, and without these a lamp comes out dark
+        share: 1
+        dataroot_gt: datasets/lmdb/LOL/train/high.lmdb
     use_hflip: true
-    batch_size_per_gpu: 8
-  val:
+    gt_size: 224
+    batch_size_per_gpu: 3
+  val:  # scenes that prepare set aside from the training set, not the test pairs
     name: LOL-val
     type: CSDPairedDataset
     dataroot_lq: datasets/lmdb/LOL/val/low.lmdb
@@ -21,25 +27,30 @@ datasets:
 
 network_g:
   type: SLiteCSDNet
-  residual: true
-  gamma: 0.33
+
+path:
+  pretrain_network_g: experiments/slitecsdnet_lol_quick/models/net_g_latest.pth
 
 train:
-  total_iter: 3600
+  total_iter: 900
   warmup_iter: 50
-  freeze_norm_after: 800
-  optim_g: {type: Adam, lr: 2.0e-3, betas: [0.9, 0.99]}
+  freeze_norm_after: 0
+  optim_g: {type: SOAP, lr: 3.0e-3, betas: [0.95, 0.99], precondition_frequency: 20}
   scheduler: {type: CSDLinearDecayLR, decay_from: 0.3}
+  max_grad_norm: 1
   ema_decay: 0.995
-  pixel_opt: {type: CSDPixelLoss}
-  ssim_opt: {type: CSDSSIMLoss, loss_weight: 0.1}
+  pixel_opt: {type: L1Loss}
+  squared_opt: {type: CSDPixelLoss, loss_weight: 0.5}
+  matched_opt: {type: CSDMatchedL1Loss, loss_weight: 3}
+  ssim_opt: {type: CSDSSIMLoss, loss_weight: 0.5}
 
 val:
-  val_freq: 1200
+  val_freq: 900
   metrics:
     psnr: {type: calculate_psnr, crop_border: 0}
     ssim: {type: calculate_ssim, crop_border: 0}
 
 logger:
-  print_freq: 300
-  save_checkpoint_freq: 1200
+  print_freq: 100
+  save_checkpoint_freq: 500
+  use_tb_logger: true

@@ -50,12 +50,20 @@ def night_scores(enhance: Enhance, folder: Path) -> dict[str, float]:
     }
 
 
+def highlight_scores(enhance: Enhance, folders: list[Path]) -> dict[str, float]:
+    """Over all the folders' pixels of a mean value above 200."""
+    photos = (image.pixels() for folder in folders for image in list_images(folder))
+    highlights = np.concatenate([enhance(photo)[photo.mean(axis=2) > 200].mean(axis=1) for photo in photos])
+    return {"percent_below_150": 100 * np.mean(highlights < 150)}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", help="a shipped name or a checkpoint")
     parser.add_argument("--lol", type=Path, nargs=2, metavar=("LOW", "HIGH"), help="folders or LMDBs")
     parser.add_argument("--fivek", type=Path, nargs=2, metavar=("INPUT", "TARGET"), help="the targets also give 'kept'")
     parser.add_argument("--night", type=Path, metavar="FOLDER", help="photos without references, such as LIME's")
+    parser.add_argument("--highlights", type=Path, nargs="+", metavar="FOLDER", help="such as LIME's and NPE's")
     flags = parser.parse_args()
     enhancer = Enhancer(flags.model, full_precision=True)
 
@@ -69,6 +77,8 @@ def main() -> None:
         scores |= {"fivek": paired_scores(enhance, *flags.fivek), "kept": kept_scores(enhance, flags.fivek[1])}
     if flags.night:
         scores["night"] = night_scores(enhance, flags.night)
+    if flags.highlights:
+        scores["highlights"] = highlight_scores(enhance, flags.highlights)
     print(
         json.dumps({name: {key: round(float(value), 3) for key, value in row.items()} for name, row in scores.items()})
     )

@@ -14,6 +14,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+
+
 @pytest.fixture(scope="session")
 def prepared(tmp_path_factory):
     """A folder with a miniature LOL: as downloaded in LOLdataset/, and prepared in datasets/."""

@@ -9,9 +9,10 @@ from pathlib import Path
 import torch
 from basicsr.models.sr_model import SRModel
 from basicsr.utils import get_root_logger
-from basicsr.utils.registry import ARCH_REGISTRY, LOSS_REGISTRY, METRIC_REGISTRY, MODEL_REGISTRY
+from basicsr.utils.registry import ARCH_REGISTRY, DATASET_REGISTRY, LOSS_REGISTRY, METRIC_REGISTRY, MODEL_REGISTRY
 from torch import nn
 
+from csd_basicsr.data.paired_dataset import CSDPairedDataset
 from csd_basicsr.models.csdgan_model import CSDGANModel
 from csd_basicsr.models.csdnet_model import CSDNetModel
 
@@ -35,6 +36,8 @@ class Watching:
             "iteration": current_iter,
             "names": self.names,
             "crops": [digest(crop) for crop in self.lq],
+            "shape": list(self.lq.shape),
+            "gradient_norm": nn.utils.get_total_norm([weight.grad for weight in self.net_g.parameters()]).item(),
             "rate": self.get_current_learning_rate()[0],
             "weights": digest(*(weight for each in self.optimizers for weight in each.param_groups[0]["params"])),
             "note": self.opt["train"].get("my_note"),
@@ -95,3 +98,16 @@ class OnceNaNLoss(nn.L1Loss):
 @METRIC_REGISTRY.register()
 def scripted_score(img, value, **kwargs):
     return value
+
+
+@DATASET_REGISTRY.register()
+class FixedCrops(CSDPairedDataset):
+    """Cuts to the size that it was built with."""
+
+    def __init__(self, opt):
+        super().__init__(opt)
+        self.side = opt["gt_size"]
+
+    def __getitem__(self, index):
+        sample = super().__getitem__(index)
+        return sample | {key: sample[key][:, : self.side, : self.side] for key in ("lq", "gt")}

@@ -21,7 +21,7 @@ ROOT = Path(__file__).parents[1]
 OPTIONS, FIXTURES = ROOT / "options", ROOT / "tests" / "data"
 PUBLIC_DATA = ROOT.parent / "shared" / "data"
 needs_public_data = pytest.mark.skipif(not PUBLIC_DATA.is_dir(), reason="needs public photos in ../shared/data")
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+needs_cuda = pytest.mark.cuda
 
 LITE = OPTIONS / "train_litecsdnet_lol.yml"
 QUICK = (

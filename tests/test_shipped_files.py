@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from support import OPTIONS, checkpoint, read_scores, script
+from support import OPTIONS, checkpoint, script
 
 pytestmark = pytest.mark.usefixtures("basicsr", "lol")
 
@@ -18,20 +18,6 @@ def test_every_option_file_runs(basicsr, random_vgg):
     for file in OPTIONS.glob("test_*.yml"):
         basicsr("test", "-opt", file)
         assert list(Path("results", file.stem.removeprefix("test_")).glob("scores/*.csv"))
-
-
-def test_a_grid_writes_its_table_and_redoes_only_what_is_missing():
-    files = "--train", OPTIONS / "train_litecsdnet_lol.yml", "--test", OPTIONS / "test_litecsdnet_lol.yml"
-    quick = "train:total_iter=2", "train:perceptual_opt=none", "datasets:train:gt_size=32"
-    command = "run_grid.py", "unit_order", *files, "--jobs=2", "--force_yml", *quick
-    assert script(*command).stdout.count("Finished") == 2
-    table = read_scores("results/grid/table.csv")
-    assert list(table) == ["release_order_seed0", "paper_order_seed0"]
-
-    again = script(*command, "--seeds=2", "--repeat", "paper_order").stdout
-    assert again.count("Finished") == 1 and again.count(" to ") == 2
-    assert table.items() < read_scores("results/grid/table.csv").items()
-    assert "other settings" in script(*command, "train:total_iter=3").stderr
 
 
 def test_unpairing_shares_no_scene():

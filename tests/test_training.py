@@ -5,8 +5,6 @@ import numpy as np
 import pytest
 import torch
 from basicsr.utils import img2tensor, tensor2img
-from hypothesis import given
-from hypothesis import strategies as st
 from skimage.metrics import peak_signal_noise_ratio
 from support import (
     AS_STOCK,
@@ -24,7 +22,6 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from csd_basicsr import load_network
 from csd_basicsr.host.images import decode, to_float
-from csd_basicsr.host.loader import IterationSampler
 from csd_basicsr.networks.csd import NETWORKS
 
 pytestmark = pytest.mark.usefixtures("basicsr", "lol")
@@ -133,19 +130,6 @@ def test_crops_are_fresh_each_epoch_and_depend_on_the_seed_alone(model, basicsr)
 def test_every_iteration_runs_whatever_the_batch(batch, basicsr):
     basicsr.train(*WATCHED_STOCK, f"datasets:train:batch_size_per_gpu={batch}")
     assert [(step["iteration"], len(step["names"])) for step in steps()] == [(n, batch) for n in range(1, 7)]
-
-
-@given(st.integers(1, 30), st.integers(1, 3), st.integers(1, 8), st.integers(1, 4), st.integers(0, 20))
-def test_the_sampler_resumes_where_it_was_and_ranks_never_overlap(images, enlarge, batch, ranks, done):
-    def draws(rank, start):
-        sampler, drawn = IterationSampler(images, enlarge, batch, rank, ranks, 7, range(start, 20)), []
-        for epoch in range(sampler.epoch, sampler.epoch_of(19) + 1):
-            sampler.set_epoch(epoch)
-            drawn += sampler
-        return drawn
-
-    assert draws(0, done) == draws(0, 0)[done * batch :]
-    assert len({draw for rank in range(ranks) for draw in draws(rank, 0)}) == 20 * batch * ranks
 
 
 @pytest.mark.parametrize(

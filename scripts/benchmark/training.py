@@ -1,7 +1,7 @@
 """The sides that train and test."""
 
 import sys
-from itertools import count
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,20 +17,10 @@ STOCK_TRAINING = "import csd_basicsr, basicsr.train; basicsr.train.train_pipelin
 
 
 def step(option_file: str, tuned: bool, batch: int, crop: int) -> Work:
-    import torch
-    from basicsr.models import build_model
+    from csd_basicsr.experiments.budget import training_step
 
-    torch.backends.cudnn.benchmark = True  # as in BasicSR's training pipeline
-    machine = {"num_gpu": int(torch.cuda.is_available()), "dist": False, "is_train": True, "path": {}}
-    model = build_model(yaml.safe_load((OPTIONS / option_file).read_bytes()) | machine | {"tuned": tuned})
-    reference, iterations = torch.rand(batch, 3, crop, crop), count(1)
-
-    def work() -> None:
-        model.feed_data({"lq": reference / 8, "gt": reference})
-        model.optimize_parameters(next(iterations))
-        model.get_current_log()  # waits for the GPU
-
-    return work
+    options = yaml.safe_load((OPTIONS / option_file).read_bytes()) | {"tuned": tuned}
+    return partial(training_step(options), batch, crop)
 
 
 def whole_run(lol: Path, ours: bool, iterations: int, batch: int, crop: int) -> Work:

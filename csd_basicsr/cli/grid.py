@@ -1,0 +1,40 @@
+"""Run an option file over several seeds, or the paper's ablations of it, and print means and standard deviations."""
+
+import argparse
+from pathlib import Path
+
+from csd_basicsr.cli.signals import stopping_cleanly
+from csd_basicsr.errors import CSDError
+from csd_basicsr.experiments.ablations import GRIDS, rows_of
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Run the same command again after an interruption: it goes on where it stopped."
+    about = f"{', '.join(GRIDS)}, or rows of them (default: the file as it is)"
+    parser.add_argument("grids", nargs="*", metavar="GRID", help=about)
+    parser.add_argument("--train", type=Path, required=True, metavar="FILE", help="the option file to train from")
+    parser.add_argument("--test", type=Path, metavar="FILE", help="scores each run (default: its last validation)")
+    parser.add_argument("--name", default="grid", help="the folder in experiments/ and results/ (default: grid)")
+    parser.add_argument("--seeds", type=_positive, default=1, metavar="N", help="runs of each row, with seeds from 0")
+    parser.add_argument("--repeat", nargs="+", metavar="ROW", help="give only these rows more than one seed")
+    parser.add_argument("--jobs", type=_positive, default=1, metavar="N", help="runs at a time")
+    about = "changes to the training file, for every row"
+    parser.add_argument("--force_yml", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help=about)
+
+
+def _positive(text: str) -> int:
+    if not (text.isdecimal() and int(text)):
+        raise argparse.ArgumentTypeError(f"{text} is not a whole number of 1 or more")
+    return int(text)
+
+
+def run(flags: argparse.Namespace) -> None:
+    from csd_basicsr.experiments.grid import Grid
+
+    rows = rows_of(flags.grids)
+    if unknown := sorted(set(flags.repeat or ()) - rows.keys()):
+        raise CSDError(f"--repeat names {', '.join(unknown)}, but the rows are {', '.join(rows)}.")
+    seeds = {row: flags.seeds if row in (flags.repeat or rows) else 1 for row in rows}
+    train, test = flags.train.expanduser(), flags.test and flags.test.expanduser()
+    with stopping_cleanly():
+        print(Grid(flags.name, train, test, flags.force_yml, rows, seeds).run(flags.jobs))

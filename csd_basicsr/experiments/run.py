@@ -1,0 +1,101 @@
+"""One run of an experiment: trained, or resumed, and then tested once."""
+
+import json
+import os
+import subprocess
+import sys
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Lock
+
+from csd_basicsr.errors import CSDError
+from csd_basicsr.host.files import write_json
+
+Means = dict[str, float]  # by data set and metric, as in "LOL psnr"
+ALSO_FOR_THE_TEST = ("network_g", "model_type", "num_gpu", "plugins", "tuned")
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str  # its folder under experiments/ and results/
+    train: Path
+    test: Path | None  # None leaves it at the training file's last validation
+    overrides: Sequence[str] = ()
+
+    @property
+    def record(self) -> Path:
+        return Path("results", self.name, "means.json")
+
+    def commands(self) -> list[list[str]]:
+        name = f"name={self.name}"
+        training = ["train", "--auto_resume", "-opt", str(self.train), "--force_yml", *self.overrides, name]
+        shared = [override for override in self.overrides if override.startswith(ALSO_FOR_THE_TEST)]
+        checkpoint = f"path:pretrain_network_g=experiments/{self.name}/models/net_g_latest.pth"
+        testing = ["test", "-opt", str(self.test), "--force_yml", *shared, checkpoint, name]
+        return [training, testing] if self.test else [training]
+
+    def read_means(self) -> Means:
+        files = sorted(Path("results" if self.test else "experiments", self.name, "scores").glob("*.json"))
+        summaries = [json.loads(file.read_bytes()) for file in files]
+        scores = [(summary["data_set"], *item) for summary in summaries for item in summary["metrics"].items()]
+        return {f"{data_set} {metric}": details["mean"] for data_set, metric, details in scores}
+
+
+def finish(runs: Sequence[Run], jobs: int = 1) -> list[Means]:
+    """Do whatever is left of each run. After a failure or a signal the others save their state and stop."""
+    processes = _Processes(jobs)
+    with ThreadPoolExecutor(jobs) as pool:
+        try:
+            for outcome in as_completed([pool.submit(_finish, run, processes) for run in runs]):
+                outcome.result()
+        finally:
+            processes.stop()
+    return [json.loads(run.record.read_bytes()) for run in runs]
+
+
+def _finish(run: Run, processes: "_Processes") -> None:
+    if not run.record.exists():
+        for arguments in run.commands():
+            processes.call(run.name, arguments)
+        write_json(run.record, run.read_means())
+        print(f"Finished {run.name}", flush=True)
+
+
+class _Processes:
+    def __init__(self, jobs: int) -> None:
+        # Processes that each take every core all run several times slower.
+        threads = {"OMP_NUM_THREADS": str(max((os.cpu_count() or 1) // jobs, 1))} if jobs > 1 else {}
+        self.environment = threads | dict(os.environ)
+        self.started: list[subprocess.Popen[str]] = []
+        self.lock, self.is_stopped = Lock(), False
+
+    def call(self, name: str, arguments: list[str]) -> None:
+        """Of the output only warnings are passed on, as it is all in the run's log."""
+        with self.lock:
+            if self.is_stopped:
+                raise CancelledError
+            process = subprocess.Popen(
+                [sys.executable, "-m", "csd_basicsr", *arguments],
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                env=self.environment,
+                errors="replace",
+            )
+            self.started.append(process)
+        last_lines: deque[str] = deque(maxlen=20)
+        with process:
+            for line in process.stdout or ():
+                last_lines.append(line)
+                if " WARNING: " in line:
+                    print(f"{name}: {line.partition(' WARNING: ')[2]}", end="", file=sys.stderr, flush=True)
+        if process.returncode:
+            raise CSDError(f"{name} did not finish (status {process.returncode}):\n{''.join(last_lines).rstrip()}")
+
+    def stop(self) -> None:
+        with self.lock:
+            self.is_stopped = True
+            for process in self.started:
+                process.terminate()

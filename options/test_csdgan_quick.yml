@@ -1,0 +1,25 @@
+# Scores what train_csdgan_quick.yml trained.
+name: csdgan_quick
+model_type: CSDGANModel
+num_gpu: 1  # the CPU, where there is none
+
+datasets:
+  test_1:
+    name: unpaired-val
+    type: SingleImageDataset
+    optional: true  # left out, with a remark, unless it is prepared
+    dataroot_lq: datasets/lmdb/unpaired/val/low.lmdb
+  test_2: {name: LIME, type: SingleImageDataset, optional: true, dataroot_lq: datasets/lmdb/LIME/test/low.lmdb}
+  test_3: {name: NPE, type: SingleImageDataset, optional: true, dataroot_lq: datasets/lmdb/NPE/test/low.lmdb}
+
+network_g:
+  type: LiteCSDNet  # its other settings come from the checkpoint
+
+path:
+  pretrain_network_g: experiments/csdgan_quick/models/net_g_latest.pth
+
+val:
+  save_img: true
+  save_decomposition: false  # true: also the guidance, illumination, reflectance and a feature
+  metrics:
+    niqe: {type: calculate_niqe, crop_border: 0}

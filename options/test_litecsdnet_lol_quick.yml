@@ -1,0 +1,25 @@
+# Scores what train_litecsdnet_lol_quick.yml trained, on LOL's 15 test pairs.
+name: litecsdnet_lol_quick
+model_type: CSDNetModel
+num_gpu: 1  # the CPU, where there is none
+
+datasets:
+  test:
+    name: LOL
+    type: CSDPairedDataset
+    dataroot_lq: datasets/lmdb/LOL/test/low.lmdb
+    dataroot_gt: datasets/lmdb/LOL/test/high.lmdb
+    io_backend: {type: lmdb}
+
+network_g:
+  type: LiteCSDNet  # its other settings come from the checkpoint
+
+path:
+  pretrain_network_g: experiments/litecsdnet_lol_quick/models/net_g_latest.pth
+
+val:
+  save_img: true
+  save_decomposition: false  # true: also the guidance, illumination, reflectance and a feature
+  metrics:
+    psnr: {type: calculate_psnr, crop_border: 0}
+    ssim: {type: calculate_ssim, crop_border: 0}
