@@ -1,5 +1,5 @@
 # CSDGAN at light width on unpaired photos, with our recipe. First: basicsr prepare unpaired DARK NORMAL
-# Unlike the paper's: narrow networks, small crops, a higher rate, and SSIM and matched L1 for VGG.
+# Unlike the paper's: narrow networks, SOAP, small crops, frozen BatchNorm, and SSIM and matched L1 for VGG.
 name: csdgan_quick
 model_type: CSDGANModel
 num_gpu: 1  # the CPU, where there is none
@@ -25,7 +25,7 @@ network_d: {type: CSDPatchDiscriminator, width: 8}  # judges whole crops
 network_d_local: {type: CSDPatchDiscriminator, width: 8}  # judges patches
 
 train:
-  total_iter: 700
+  total_iter: 1200
   warmup_iter: 50
   freeze_norm_after: 200
   optim_g: {type: SOAP, lr: 2.0e-3, betas: [0.9, 0.99], precondition_frequency: 20}
@@ -38,10 +38,11 @@ train:
   gan_opt: {type: CSDLeastSquaresGANLoss}
   local_gan_opt: {type: CSDLeastSquaresGANLoss}
   matched_opt: {type: CSDMatchedL1Loss, loss_weight: 3}  # this and the next compare with the input, brightened
-  ssim_opt: {type: CSDSSIMLoss, loss_weight: 1}
+  ssim_opt: {type: CSDSSIMLoss, loss_weight: 2}
+  illumination_opt: {type: CSDIlluminationLoss}
 
 val:
-  val_freq: 1000
+  val_freq: 1200
   metrics:
     niqe: {type: calculate_niqe, crop_border: 0}
 

@@ -9,7 +9,7 @@ from torch.optim import Optimizer
 FROM_LIBRARY = """
     A2Grad ADOPT APOLLO AccSGD AdEMAMix AdaBelief AdaBound AdaDelta AdaFactor AdaGC AdaMax AdaMod AdaNorm AdaPNM
     AdaSmooth AdaTAM Adai Adalite AdamC AdamG AdamS AdamWSN Adan AggMo Aida Alice Amos Ano ApolloDQN AvaGrad BCOS CAME
-    Conda DASH DAdaptAdaGrad DAdaptAdam DAdaptAdan DAdaptLion DAdaptSGD DiffGrad DualAdam EXAdam EmoFact EmoLynx
+    Conda DASH DAdaptAdaGrad DAdaptAdam DAdaptAdan DAdaptLion DiffGrad DualAdam EXAdam EmoFact EmoLynx
     EmoNavi FAdam FOCUS FTRL Fira FlashAdamW Fromage GaLore Grams Gravity GrokFastAdamW KLSOAP Kate Kron LARS LaProp
     Lamb Lion LoRARite MADGRAD MARS MSVAG NovoGrad PAdam PID PNM Prodigy QHAdam QHM RACS ROSE Ranger SGDSaI SGDW SM3
     SOAP SPAM SRMM SaRA Shampoo SignSGD SimplifiedAdEMAMix StableAdamW StableSPAM TAM Tiger VSGD Yogi
