@@ -15,6 +15,7 @@ TEST_SETS = {
     "lol": (PUBLIC_DATA / "LOL/eval15/low", PUBLIC_DATA / "LOL/eval15/high"),
     "fivek": (PUBLIC_DATA / "FiveK/test/input", PUBLIC_DATA / "FiveK/test/target"),
     "night": (PUBLIC_DATA / "LIME",),
+    "highlights": (PUBLIC_DATA / "LIME", PUBLIC_DATA / "NPE"),
 }
 every_name = pytest.mark.parametrize("name", SHIPPED)
 
@@ -41,6 +42,13 @@ def test_the_recorded_scores_hold(name):
     assert measured.keys() == recorded.keys()
     for key, scores in recorded.items():
         assert measured[key] == pytest.approx(scores, rel=0.002, abs=0.003)
+
+
+@pytest.mark.parametrize("name", ["lite-lol", "slite-lol"])
+def test_the_light_weights_keep_a_lamp_lit(name):
+    room = data.chelsea() // 8
+    room[100:140, 200:260] = 235
+    assert Enhancer(name)(room)[100:140, 200:260].mean(axis=2).min() >= 150
 
 
 @every_name

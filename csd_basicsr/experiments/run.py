@@ -70,10 +70,11 @@ class _Processes:
         threads = {"OMP_NUM_THREADS": str(max((os.cpu_count() or 1) // jobs, 1))} if jobs > 1 else {}
         self.environment = threads | dict(os.environ)
         self.started: list[subprocess.Popen[str]] = []
+        self.warnings: set[str] = set()
         self.lock, self.is_stopped = Lock(), False
 
     def call(self, name: str, arguments: list[str]) -> None:
-        """Of the output only warnings are passed on, as it is all in the run's log."""
+        """Of the output only new warnings are passed on, as it is all in the run's log."""
         with self.lock:
             if self.is_stopped:
                 raise CancelledError
@@ -89,8 +90,9 @@ class _Processes:
         with process:
             for line in process.stdout or ():
                 last_lines.append(line)
-                if " WARNING: " in line:
-                    print(f"{name}: {line.partition(' WARNING: ')[2]}", end="", file=sys.stderr, flush=True)
+                if (warning := line.partition(" WARNING: ")[2].strip()) and warning not in self.warnings:
+                    self.warnings.add(warning)
+                    print(f"{name}: {warning}", file=sys.stderr, flush=True)
         if process.returncode:
             raise CSDError(f"{name} did not finish (status {process.returncode}):\n{''.join(last_lines).rstrip()}")
 
