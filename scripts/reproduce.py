@@ -41,7 +41,8 @@ class Experiment:
 
     def run(self, folder: str, vgg_weights: Path | None) -> Run:
         stem = f"{self.network}_{self.data_set}".lower()
-        train, overrides = ROOT / f"options/train_{stem}.yml", []
+        train = ROOT / f"options/train_{stem}.yml"
+        overrides: list[str] = []
         if self.recipe == "quick":
             train = ROOT / f"options/train_{self.network.lower()}_lol_quick.yml"
             overrides += on_data_set(self.data_set, OptionFile(train).options["datasets"], "datasets")
@@ -97,7 +98,7 @@ def test_cuda(folder: Path) -> str:
 
 def within(seconds: float, runs: list[Run], record: Path) -> list[Run]:
     """Each run gets an equal part of what those before it have left. The plan is kept, so that a run can resume."""
-    plan = json.loads(record.read_bytes()) if record.exists() else {"format": 1, "runs": {}}
+    plan: dict[str, Any] = json.loads(record.read_bytes()) if record.exists() else {"format": 1, "runs": {}}
     fitted = []
     for position, run in enumerate(runs):
         overrides = [*run.overrides, "val=none"]  # which can take longer than a short run

@@ -28,8 +28,8 @@ class Grid:
     def run(self, jobs: int) -> str:
         """Finish every run, and return the table."""
         runs = {(row, seed): self._run(row, seed) for row in self.rows for seed in range(self.seeds[row])}
-        settings = {"overrides": self.overrides, "train": OptionFile(self.train).options}
-        settings["test"] = self.test and OptionFile(self.test).options
+        train, test = (file and OptionFile(file).options for file in (self.train, self.test))
+        settings = {"overrides": self.overrides, "train": train, "test": test}
         self._require_scores()
         with claimed(self.name, settings) as folder:
             means = dict(zip(runs, finish(list(runs.values()), jobs), strict=True))

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
 
+import torch
+
 from csd_basicsr.errors import CSDError
 from csd_basicsr.host.files import write_json
 
@@ -67,7 +69,7 @@ def _finish(run: Run, processes: "_Processes") -> None:
 class _Processes:
     def __init__(self, jobs: int) -> None:
         # Processes that each take every core all run several times slower.
-        threads = {"OMP_NUM_THREADS": str(max((os.cpu_count() or 1) // jobs, 1))} if jobs > 1 else {}
+        threads = {"OMP_NUM_THREADS": str(max(torch.get_num_threads() // jobs, 1))} if jobs > 1 else {}
         self.environment = threads | dict(os.environ)
         self.started: list[subprocess.Popen[str]] = []
         self.warnings: set[str] = set()

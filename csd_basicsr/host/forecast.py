@@ -24,8 +24,7 @@ def forecasting(sampler: IterationSampler, done: Callable[[], int], network_type
             get_root_logger().warning(f"{pace} {_remedy(network_type)}")
 
     timer = Timer(WATCHED_SECONDS, warn)
-    if sampler.iterations:
-        timer.start()
+    timer.start()
     try:
         yield
     finally:

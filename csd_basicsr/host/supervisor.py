@@ -40,14 +40,13 @@ class Supervisor:
 
     def watch(self, stack: ExitStack) -> None:
         """Handle signals and show the progress until `stack` closes."""
+        self.stack = stack
         for number in (signal.SIGINT, signal.SIGTERM):
             stack.callback(signal.signal, number, signal.signal(number, self._request_stop))
         hidden = True if self.ranks.rank else None  # None hides it unless there is a terminal
         self.bar = stack.enter_context(tqdm(initial=self.done, total=self.sampler.iterations.stop, disable=hidden))
         if not self.bar.disable:
             stack.enter_context(logging_redirect_tqdm([get_root_logger()]))
-        if self.model.device.type == "cpu" and self.ranks.rank == 0:
-            stack.enter_context(forecasting(self.sampler, lambda: self.done, self.model.recipe["network_g:type"]))
 
     def _request_stop(self, number: int, _frame: FrameType | None) -> None:
         if number == self.stop_signal == signal.SIGINT:
@@ -67,6 +66,8 @@ class Supervisor:
             self._save_progress()
             self.ranks.wait()  # a launcher kills every rank once one has exited
             raise Stopped(stop_signal, f"Add --auto_resume to go on from iteration {self.done}.")
+        if self.done == self.sampler.iterations.start and self.model.device.type == "cpu" and self.ranks.rank == 0:
+            self.stack.enter_context(forecasting(self.sampler, lambda: self.done, self.model.recipe["network_g:type"]))
         self._seed(current_iter)
         self.model.update_learning_rate(current_iter, warmup_iter)
 
