@@ -25,7 +25,6 @@ from csd_basicsr.host.images import (
     to_float,
 )
 from csd_basicsr.host.pairs import Pair, check_images, check_pairs, find_pairs
-from csd_basicsr.host.sampler import phases_of
 
 
 class SharedLmdbBackend:
@@ -88,7 +87,7 @@ def build_checked_dataset(opt: dict[str, Any]) -> Any:
         lows, highs = (_images(opt, side, [entry[f"{side}_path"] for entry in dataset.paths]) for side in ("lq", "gt"))
         limits = {"spare": opt["scale"] - 1}
         if opt["phase"] == "train":
-            limits = {"crop": max(phase.gt_size or 0 for phase in phases_of(opt))}
+            limits = {"crop": max(phase.get("gt_size", 0) for phase in (opt, *opt.get("progressive", ())))}
         check_pairs(list(map(Pair, lows, highs)), opt["scale"], **limits)
     elif type(dataset) is SingleImageDataset:
         check_images(_images(opt, "lq", dataset.paths))
