@@ -126,7 +126,7 @@ def reproduce(flags: argparse.Namespace) -> str:
         notes += [f"{absent} is not prepared, so it was left out." for absent in DATA_SETS if absent not in data_sets]
         if flags.minutes:
             runs = within(60 * flags.minutes, runs, folder / "plan.json")
-            notes.append(f"Training was scaled to {flags.minutes:g} minutes, so these are not the recipes' scores.")
+            notes.append(f"Training was cut to {flags.minutes:g} min, so these are not the recipes' scores.")
         print(*notes, f"Each run's log is in experiments/{name}.", sep="\n", flush=True)
         rows = list(map(Experiment.row, experiments, runs, finish(runs)))
         rows.sort(key=lambda row: (DATA_SETS.index(row["Data"]), row["Network"], row["Recipe"]))
