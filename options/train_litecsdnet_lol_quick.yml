@@ -14,7 +14,7 @@ datasets:
         share: 99
         dataroot_lq: datasets/lmdb/LOL/train/low.lmdb
         dataroot_gt: datasets/lmdb/LOL/train/high.lmdb
-      - kind: keep  # LOL's inputs have few highlights, and without these a lamp comes out dark
+      - kind: keep  # LOL's inputs have few highlights to learn from
         share: 1
         dataroot_gt: datasets/lmdb/LOL/train/high.lmdb
     use_hflip: true
