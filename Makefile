@@ -18,7 +18,7 @@ demo: install
 	$(BIN)/python scripts/demo.py
 
 test: install
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2
 
 bench: install
 	PYTHONPATH=$(CURDIR)/scripts $(BIN)/python -m benchmark $(FLAGS)
@@ -31,3 +31,4 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports

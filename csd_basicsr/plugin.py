@@ -6,6 +6,8 @@ from importlib import import_module
 from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import find_spec
+from pathlib import Path
+from pkgutil import iter_modules
 from types import ModuleType
 
 # Modules that BasicSR 1.4.2 imports, and where their contents live today.
@@ -13,19 +15,7 @@ MOVED_MODULES = {
     "torchvision.transforms.functional_tensor": "torchvision.transforms.functional",
     "scipy.ndimage.filters": "scipy.ndimage",
 }
-REGISTERING_MODULES = (
-    "archs.csd_arch",
-    "data.mixed_dataset",
-    "data.paired_dataset",
-    "data.unpaired_dataset",
-    "losses.basic_loss",
-    "losses.gan_loss",
-    "losses.perceptual_loss",
-    "losses.ssim_loss",
-    "metrics.gt_mean",
-    "models.csdgan_model",
-    "models.csdnet_model",
-)
+REGISTERING_PACKAGES = "archs", "data", "losses", "metrics", "models"
 
 
 def install() -> None:
@@ -36,8 +26,9 @@ def install() -> None:
 
 
 def _register() -> None:
-    for module in REGISTERING_MODULES:
-        import_module(f"csd_basicsr.{module}")
+    for package in REGISTERING_PACKAGES:
+        for module in iter_modules([str(Path(__file__).with_name(package))], f"csd_basicsr.{package}."):
+            import_module(module.name)
 
 
 class _Finder(MetaPathFinder):

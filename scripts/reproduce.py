@@ -21,12 +21,12 @@ from csd_basicsr import cli
 from csd_basicsr.cli.signals import stopping_cleanly
 from csd_basicsr.errors import CSDError, Stopped
 from csd_basicsr.experiments import budget
-from csd_basicsr.experiments.folder import claimed
+from csd_basicsr.experiments.ownership import claimed
 from csd_basicsr.experiments.run import Means, Run, finish
-from csd_basicsr.host.files import write_json, write_whole
-from csd_basicsr.host.history import read_history
-from csd_basicsr.host.options import Request, read_options
-from csd_basicsr.host.options.file import OptionFile
+from csd_basicsr.host.options.option_file import OptionFile
+from csd_basicsr.host.options.request import Request, read_options
+from csd_basicsr.runs.history import read_history
+from csd_basicsr.storage.atomic import write_json, write_whole
 
 ROOT = Path(__file__).resolve().parents[1]
 NETWORKS, DATA_SETS = ("SLiteCSDNet", "LiteCSDNet", "CSDNet"), ("LOL", "FiveK")

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from csd_basicsr import Enhancer
-from csd_basicsr.host.images import Pixels, list_images
-from csd_basicsr.host.pairs import find_pairs
+from csd_basicsr.media.pixels import Pixels
+from csd_basicsr.storage.images import list_images
+from csd_basicsr.storage.pairs import find_pairs
 
 # isort: split
 from basicsr.metrics import calculate_niqe, calculate_psnr, calculate_ssim

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from csd_basicsr.data import scenes
-from csd_basicsr.host.pairs import find_pairs
+from csd_basicsr.preparation import scenes
+from csd_basicsr.storage.pairs import find_pairs
 
 
 def main() -> None:

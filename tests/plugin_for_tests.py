@@ -84,6 +84,11 @@ class DropoutNet(nn.Sequential):
         super().__init__(nn.Conv2d(3, width, 1), nn.BatchNorm2d(width), nn.Dropout(), nn.Conv2d(width, 3, 1))
 
 
+@ARCH_REGISTRY.register()
+class Enlarger(nn.Upsample):
+    pass
+
+
 @LOSS_REGISTRY.register()
 class OnceNaNLoss(nn.L1Loss):
     """NaN at one call only, and with finite gradients: the hardest case to notice."""

@@ -18,7 +18,7 @@ import yaml
 from csd_basicsr.cli import main
 
 ROOT = Path(__file__).parents[1]
-OPTIONS, FIXTURES = ROOT / "options", ROOT / "tests" / "data"
+OPTIONS, FIXTURES = ROOT / "options", ROOT / "tests" / "fixtures"
 PUBLIC_DATA = ROOT.parent / "shared" / "data"
 needs_public_data = pytest.mark.skipif(not PUBLIC_DATA.is_dir(), reason="needs public photos in ../shared/data")
 needs_cuda = pytest.mark.cuda
@@ -77,7 +77,7 @@ def write_pairs(folder, count, seed=0, size=(40, 48), sides=("low", "high"), nam
 
 
 def write_release(network, path):
-    """The weights behind data/expected.npz, which holds what the authors' own networks give with them."""
+    """The weights behind fixtures/expected.npz, which holds what the authors' own networks give with them."""
     random, state = np.random.RandomState(0), OrderedDict()
     damped = {"conv5_2": 0.7, "conv10": 0.2} | {f"conv{level}_1": 0.6 for level in range(6, 10)}
     for layer, shape in json.loads((FIXTURES / "release_layers.json").read_text())[network].items():

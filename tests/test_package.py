@@ -33,6 +33,24 @@ print(sorted({"torch", "basicsr", "numpy"} & sys.modules.keys()))
     assert python(program).endswith("[]\n")
 
 
+def test_the_report_and_prepare_need_neither_torch_nor_basicsr(basicsr, lol):
+    basicsr.test("path:pretrain_network_g=lite-lol")
+    program = """
+import sys
+from csd_basicsr.cli import main
+assert main(["report", "results/run"]) == 0
+assert main(["prepare", "lol", "LOLdataset", "-o", "again"]) == 0
+assert not {"torch", "basicsr"} & sys.modules.keys()
+"""
+    python(program)
+    assert "data:image/jpeg" in Path("report.html").read_text("utf-8")
+
+
+def test_each_package_has_its_folder_of_tests():
+    packages = {path.parent.name for path in ROOT.glob("csd_basicsr/*/__init__.py")}
+    assert packages == {path.parent.name for path in ROOT.glob("tests/*/test_*.py")}
+
+
 def test_loading_a_network_needs_no_basicsr(releases):
     program = f"import csd_basicsr, sys; csd_basicsr.load_network({str(releases['LiteCSDNet'])!r})"
     assert python(program + "; print('basicsr' in sys.modules)") == "False\n"

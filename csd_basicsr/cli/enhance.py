@@ -4,11 +4,11 @@ import argparse
 import sys
 from pathlib import Path
 
-from csd_basicsr.allocator import limit_kernel_caches
 from csd_basicsr.cli.model_flags import add_model_flags
 from csd_basicsr.cli.signals import stopping_cleanly
 from csd_basicsr.errors import CSDError
 from csd_basicsr.inference.jobs import Plan, make_plan, new_folder
+from csd_basicsr.tuning.allocator import limit_kernel_caches
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

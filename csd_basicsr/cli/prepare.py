@@ -44,7 +44,7 @@ def _count(text: str) -> int:
 
 
 def run(flags: argparse.Namespace) -> None:
-    from csd_basicsr.data.prepare import Preparation
+    from csd_basicsr.preparation.prepare import Preparation
 
     preparation = Preparation(flags.output, flags.val, flags.overwrite, print, flags.downscale)
     sources = [source.expanduser() for source in flags.sources]

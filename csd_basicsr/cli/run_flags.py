@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from csd_basicsr.host.options import Request
+    from csd_basicsr.host.options.request import Request
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,6 +25,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def request(flags: argparse.Namespace, is_train: bool) -> "Request":
-    from csd_basicsr.host.options import Request
+    from csd_basicsr.host.options.request import Request
 
     return Request(flags.opt.expanduser(), is_train, flags.force_yml, flags.launcher, flags.auto_resume, flags.debug)

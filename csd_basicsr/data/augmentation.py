@@ -1,31 +1,38 @@
 """The random crop, flips and darkening that the training sets share."""
 
 import random
-from typing import Any
+from typing import Annotated, Any
 
-import cv2
 import numpy as np
 from basicsr.data.transforms import augment, paired_random_crop
 from basicsr.utils import img2tensor
+from pydantic import Field
 
-from csd_basicsr.host.images import Pixels, to_float
-from csd_basicsr.host.pairs import Pair
-from csd_basicsr.networks.exposure import THUMBNAIL_SIDE
+from csd_basicsr.host.options.values import Count, Number, Section
+from csd_basicsr.media.pixels import Pixels, thumbnail, to_float
+from csd_basicsr.networks.description import THUMBNAIL_SIDE
+from csd_basicsr.storage.pairs import Pair
+
+Factors = Annotated[list[Annotated[Number, Field(ge=1)]], Field(min_length=2, max_length=2)]
+
+
+class CropOptions(Section):
+    gt_size: Count
+    darken: Factors | None = None
 
 
 def cropped_and_flipped(low: Pixels, high: Pixels, opt: dict[str, Any], scale: int = 1) -> list[Pixels]:
     """The same part of both, and a thumbnail of all of `low`, as floats."""
-    thumbnail = cv2.resize(to_float(low), (THUMBNAIL_SIDE, THUMBNAIL_SIDE), interpolation=cv2.INTER_AREA)
-    side = opt["gt_size"] // scale
+    whole, side = thumbnail(low, THUMBNAIL_SIDE), opt["gt_size"] // scale
     high, low = paired_random_crop(mirrored_to(high, side * scale), mirrored_to(low, side), side * scale, scale)
-    return augment([to_float(low), to_float(high), thumbnail], opt.get("use_hflip"), opt.get("use_rot"))
+    return augment([to_float(low), to_float(high), whole], opt.get("use_hflip"), opt.get("use_rot"))
 
 
 def darkened(images: list[Pixels], factors: list[float] | None) -> list[Pixels]:
     """Half the time, the dark crop and its thumbnail are divided by a factor from the range."""
-    low, high, thumbnail = images
+    low, high, whole = images
     factor = random.uniform(*factors) if factors and random.random() < 0.5 else 1
-    return [low / factor, high, thumbnail / factor]
+    return [low / factor, high, whole / factor]
 
 
 def mirrored_to(image: Pixels, side: int) -> Pixels:

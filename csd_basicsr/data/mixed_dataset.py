@@ -2,26 +2,59 @@ import random
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, ClassVar, Literal
 
 import cv2
 import numpy as np
 from basicsr.data.transforms import augment
+from basicsr.utils.dist_util import master_only
 from basicsr.utils.registry import DATASET_REGISTRY
+from pydantic import Field, field_validator, model_validator
 from torch.utils.data import Dataset
 
-from csd_basicsr.data.augmentation import as_sample, darkened, mirrored_to
+from csd_basicsr.data.augmentation import Factors, as_sample, darkened, mirrored_to
 from csd_basicsr.data.nights import photographed, random_lighting
 from csd_basicsr.errors import CSDError
-from csd_basicsr.host.images import Pixels, StoredImage, list_images, to_float
-from csd_basicsr.host.pairs import Pair, check_pairs, examine, find_pairs
-from csd_basicsr.networks.exposure import THUMBNAIL_SIDE
+from csd_basicsr.host.options.values import Count, Entry, ExistingPath, NotNegative, Positive, Section, refusal
+from csd_basicsr.media.pixels import Pixels, shrunk, thumbnail, to_float
+from csd_basicsr.networks.description import THUMBNAIL_SIDE
+from csd_basicsr.storage.images import StoredImage, list_images
+from csd_basicsr.storage.pairs import Pair, check_pairs, examine, find_pairs
 
 OVERVIEW_SIDE = 2 * THUMBNAIL_SIDE
 LONGEST_SIDE = 1024  # well-lit photos are shrunk to this, which also rids them of their own noise
 REFRAME = {"pairs": 0.1, "nights": 0.25, "keep": 0.25}  # a real reference was exposed for its whole frame
 DARKEST_MEAN, SHADOW, MOST_SHADOW = 0.22, 0.15, 0.42  # of a photo that counts as well lit
-CACHE_MEGABYTES = 2048
+
+
+class Source(Entry):
+    kind: Literal["pairs", "nights", "keep"]
+    dataroot_lq: ExistingPath = ""
+    dataroot_gt: ExistingPath
+    share: Positive = 1
+    sharpen: NotNegative = 0
+    darken: Factors | None = None
+
+    @model_validator(mode="after")
+    def _dark_side(self) -> Any:
+        if (self.kind == "pairs") != bool(self.dataroot_lq):
+            raise refusal(("dataroot_lq",), None, "is required for pairs, and only for them")
+        return self
+
+
+class MixedOptions(Section):
+    sources: Annotated[list[Source], Field(min_length=1)]
+    gt_size: Count
+    cache_megabytes: NotNegative = 2048
+    dataroot_lq: Any = None
+    dataroot_gt: Any = None
+    darken: Any = None
+    sharpen: Any = None
+
+    @field_validator("dataroot_lq", "dataroot_gt", "darken", "sharpen")
+    @classmethod
+    def _misplaced(cls, _value: Any) -> None:
+        raise ValueError("belongs in each of the sources")
 
 
 @dataclass(frozen=True)
@@ -34,25 +67,28 @@ class Decoded:
 class CSDMixedDataset(Dataset[dict[str, Any]]):
     """Draws from `sources` by their shares: real pairs, synthetic nights, and well-lit photos that are to stay so."""
 
+    declared_options: ClassVar = {"train": MixedOptions}
+
     def __init__(self, opt: dict[str, Any]) -> None:
         if opt["phase"] != "train":
             raise CSDError("CSDMixedDataset draws at random, so it is for training; validate on CSDPairedDataset.")
-        self.opt, self.sources = opt, opt["sources"]
+        options = MixedOptions.model_validate(opt)
+        self.opt, self.sources = opt, options.sources
         self.cache: dict[tuple[StoredImage, bool], Decoded] = {}
-        self.room = opt.get("cache_megabytes", CACHE_MEGABYTES) * 2**20
+        self.free_bytes = options.cache_megabytes * 2**20
         self.pairs = [self._pairs_of(source) for source in self.sources]
-        self.shares = [source.get("share", 1) for source in self.sources]
+        self.shares = [source.share for source in self.sources]
 
-    def _pairs_of(self, source: dict[str, Any]) -> list[Pair]:
-        if source["kind"] == "pairs":
-            pairs = find_pairs(Path(source["dataroot_lq"]), Path(source["dataroot_gt"]))
-            check_pairs(pairs, scale=1)
+    def _pairs_of(self, source: Source) -> list[Pair]:
+        if source.kind == "pairs":
+            pairs = find_pairs(Path(source.dataroot_lq), Path(source.dataroot_gt))
+            master_only(check_pairs)(pairs, scale=1)
             return pairs
-        photos = list_images(Path(source["dataroot_gt"]))
-        verdicts = examine(lambda photo: _is_well_lit(self._decoded(photo, shrink=True).overview), photos)
-        pairs = [Pair(photo, photo) for photo in compress(photos, verdicts)]
+        photos = list_images(Path(source.dataroot_gt))
+        are_well_lit = examine(lambda photo: _is_well_lit(self._decoded(photo, shrink=True).overview), photos)
+        pairs = [Pair(photo, photo) for photo in compress(photos, are_well_lit)]
         if not pairs:
-            raise CSDError(f"{source['dataroot_gt']} holds no well-lit photo: all are dark or full of shadow.")
+            raise CSDError(f"{source.dataroot_gt} holds no well-lit photo: all are dark or full of shadow.")
         return pairs
 
     def __len__(self) -> int:
@@ -60,7 +96,7 @@ class CSDMixedDataset(Dataset[dict[str, Any]]):
 
     def __getitem__(self, _index: int) -> dict[str, Any]:
         source, pairs = random.choices(list(zip(self.sources, self.pairs, strict=True)), self.shares)[0]
-        pair, kind, side = random.choice(pairs), source["kind"], self.opt["gt_size"]
+        pair, kind, side = random.choice(pairs), source.kind, self.opt["gt_size"]
         dark, normal = (self._decoded(image, shrink=kind != "pairs") for image in pair)
         # Enlarged, a crop is as soft as one from a photo of many megapixels.
         taken = round(side / random.uniform(1, 3)) if kind != "pairs" and random.random() < 0.25 else side
@@ -76,23 +112,21 @@ class CSDMixedDataset(Dataset[dict[str, Any]]):
             place = _positions(top / height, left / width, taken / height, taken / width, side)
             low, high = photographed(*lighting.relight(high, *place))
             overview, _ = lighting.relight(overview, *_positions(0, 0, 1, 1, OVERVIEW_SIDE))
-        if amount := source.get("sharpen"):
+        if amount := source.sharpen:
             high = (high + amount * (high - cv2.GaussianBlur(high, (0, 0), 1))).clip(0, 1)
-        thumbnail = _reframed(overview, REFRAME[kind])
-        images = augment([low, high, thumbnail], self.opt.get("use_hflip"), self.opt.get("use_rot"))
-        return as_sample(darkened(images, source.get("darken")), pair)
+        images = augment(
+            [low, high, _reframed(overview, REFRAME[kind])], self.opt.get("use_hflip"), self.opt.get("use_rot")
+        )
+        return as_sample(darkened(images, source.darken), pair)
 
     def _decoded(self, image: StoredImage, shrink: bool) -> Decoded:
-        """Decoding takes far longer than a step on a small crop, so images stay in memory while there is room."""
+        """Decoding takes far longer than a step on a small crop, so images stay in memory up to a limit."""
         if not (decoded := self.cache.get((image, shrink))):
-            pixels = image.pixels()
-            if shrink and (excess := max(pixels.shape) / LONGEST_SIDE) > 1:
-                size = [max(round(length / excess), 1) for length in pixels.shape[1::-1]]
-                pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
-            overview = cv2.resize(to_float(pixels), (OVERVIEW_SIDE, OVERVIEW_SIDE), interpolation=cv2.INTER_AREA)
+            pixels = shrunk(image.pixels(), LONGEST_SIDE) if shrink else image.pixels()
+            overview = thumbnail(pixels, OVERVIEW_SIDE)
             decoded = Decoded(pixels, overview)
-            if (size_in_bytes := pixels.nbytes + overview.nbytes) <= self.room:
-                self.room -= size_in_bytes
+            if (size_in_bytes := pixels.nbytes + overview.nbytes) <= self.free_bytes:
+                self.free_bytes -= size_in_bytes
                 self.cache[image, shrink] = decoded
         return decoded
 
@@ -111,4 +145,4 @@ def _reframed(overview: Pixels, share: float) -> Pixels:
     most = int(share * OVERVIEW_SIDE) if random.random() < 0.75 else 0
     top, bottom, left, right = (random.randint(0, most) for _ in range(4))
     framed = overview[top : OVERVIEW_SIDE - bottom, left : OVERVIEW_SIDE - right]
-    return cv2.resize(framed, (THUMBNAIL_SIDE, THUMBNAIL_SIDE), interpolation=cv2.INTER_AREA)
+    return thumbnail(framed, THUMBNAIL_SIDE)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from csd_basicsr.host.images import Pixels
+from csd_basicsr.media.pixels import Pixels
 
 MOOD = 0.18  # the reference keeps the unevenness of the light to this power, so that it still looks like its scene
 TINY = 0.01

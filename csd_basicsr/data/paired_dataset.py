@@ -1,26 +1,43 @@
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
+from basicsr.utils.dist_util import master_only
 from basicsr.utils.registry import DATASET_REGISTRY
 from torch.utils.data import Dataset
 
-from csd_basicsr.data.augmentation import as_sample, cropped_and_flipped, darkened
-from csd_basicsr.host.images import to_float
-from csd_basicsr.host.pairs import check_pairs, find_pairs
+from csd_basicsr.data.augmentation import CropOptions, as_sample, cropped_and_flipped, darkened
+from csd_basicsr.host.options.values import ExistingPath, Section
+from csd_basicsr.media.pixels import to_float
+from csd_basicsr.storage.pairs import check_pairs, find_pairs, listed_pairs
+
+
+class PairedOptions(Section):
+    dataroot_lq: ExistingPath
+    dataroot_gt: ExistingPath
+    filename_tmpl: str | None = None
+    meta_info_file: ExistingPath | None = None
+    more_pairs: ExistingPath | None = None
+
+
+class PairedTrainingOptions(PairedOptions, CropOptions):
+    """Only training crops and darkens."""
 
 
 @DATASET_REGISTRY.register()
 class CSDPairedDataset(Dataset[dict[str, Any]]):
     """Dark and normal photos from two LMDBs or two folders, all checked before the first is served."""
 
+    declared_options: ClassVar = {"train": PairedTrainingOptions, "val": PairedOptions}
+
     def __init__(self, opt: dict[str, Any]) -> None:
         self.opt = opt
         self.scale = opt.get("scale", 1)
-        self.pairs = find_pairs(Path(opt["dataroot_lq"]), Path(opt["dataroot_gt"]), opt.get("filename_tmpl", "{}"))
+        where = Path(opt["dataroot_lq"]), Path(opt["dataroot_gt"]), opt.get("filename_tmpl", "{}")
+        self.pairs = listed_pairs(*where, Path(listed)) if (listed := opt.get("meta_info_file")) else find_pairs(*where)
         if more := opt.get("more_pairs"):
             self.pairs += find_pairs(Path(more, "low.lmdb"), Path(more, "high.lmdb"))
             self.pairs.sort(key=lambda pair: pair.low.name)
-        check_pairs(self.pairs, self.scale, spare=self.scale - 1)
+        master_only(check_pairs)(self.pairs, self.scale, spare=self.scale - 1)
 
     def __len__(self) -> int:
         return len(self.pairs)

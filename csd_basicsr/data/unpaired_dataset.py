@@ -1,26 +1,37 @@
 import random
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
+from basicsr.utils.dist_util import master_only
 from basicsr.utils.registry import DATASET_REGISTRY
 from torch.utils.data import Dataset
 
-from csd_basicsr.data.augmentation import as_sample, cropped_and_flipped, darkened
+from csd_basicsr.data.augmentation import CropOptions, as_sample, cropped_and_flipped, darkened
 from csd_basicsr.errors import CSDError
-from csd_basicsr.host.images import Pixels, StoredImage, list_images
-from csd_basicsr.host.pairs import Pair, check_images
+from csd_basicsr.host.options.values import ExistingPath
+from csd_basicsr.media.pixels import Pixels
+from csd_basicsr.storage.images import StoredImage, list_images
+from csd_basicsr.storage.pairs import Pair, check_images
+
+
+class UnpairedOptions(CropOptions):
+    dataroot_lq: ExistingPath
+    dataroot_gt: ExistingPath
 
 
 @DATASET_REGISTRY.register()
 class CSDUnpairedDataset(Dataset[dict[str, Any]]):
     """Each dark photo with a well-lit one drawn at random, from two LMDBs or two folders. For training only."""
 
+    declared_options: ClassVar = {"train": UnpairedOptions}
+    is_unpaired = True
+
     def __init__(self, opt: dict[str, Any]) -> None:
         if opt["phase"] != "train":
             raise CSDError("CSDUnpairedDataset has no references to score against; validate on SingleImageDataset.")
         self.opt = opt
         self.dark, self.normal = list_images(Path(opt["dataroot_lq"])), list_images(Path(opt["dataroot_gt"]))
-        check_images(self.dark + self.normal)
+        master_only(check_images)(self.dark + self.normal)
 
     def __len__(self) -> int:
         return len(self.dark)

@@ -9,11 +9,11 @@ from tabulate import tabulate
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.experiments.ablations import Rows
-from csd_basicsr.experiments.folder import claimed
+from csd_basicsr.experiments.ownership import claimed
 from csd_basicsr.experiments.run import Means, Run, finish
-from csd_basicsr.host.files import write_whole
-from csd_basicsr.host.options.file import OptionFile
-from csd_basicsr.host.scores import write_scores
+from csd_basicsr.host.options.option_file import OptionFile
+from csd_basicsr.runs.scores import write_scores
+from csd_basicsr.storage.atomic import write_whole
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from threading import Lock
 import torch
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.host.files import write_json
+from csd_basicsr.storage.atomic import write_json
 
 Means = dict[str, float]  # by data set and metric, as in "LOL psnr"
 ALSO_FOR_THE_TEST = ("network_g", "model_type", "num_gpu", "plugins", "tuned")

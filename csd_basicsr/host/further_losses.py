@@ -10,19 +10,21 @@ from basicsr.models.sr_model import SRModel
 from basicsr.utils.registry import LOSS_REGISTRY
 from torch import Tensor, nn
 
-from csd_basicsr.host.reflection import words_in_source
+from csd_basicsr.host.options.declarations import guessed_model_keys, model_rules
 
 
 def further_keys(model: type, train: dict[str, Any]) -> list[str]:
     """Sorted, since the order of a sum decides its rounding."""
     if not issubclass(model, SRModel):
         return []
-    keys = sorted(key for key, section in train.items() if key.endswith("_opt") and isinstance(section, dict))
-    return [key for key in keys if key not in words_in_source(model) and _compares(train[key])]
+    own = guessed_model_keys(model, "train").union(model_rules(model, "train").model_fields)
+    return sorted(key for key in train.keys() - own if key.endswith("_opt") and compares_images(train[key]))
 
 
-def _compares(section: dict[str, Any]) -> bool:
+def compares_images(section: Any) -> bool:
     """An unknown type passes here, for the option check to name."""
+    if not isinstance(section, dict):
+        return False
     name = str(section.get("type"))
     loss = LOSS_REGISTRY.get(name) if name in LOSS_REGISTRY else object
     return getattr(loss, "compares_images", not (inspect.isclass(loss) and issubclass(loss, GANLoss)))

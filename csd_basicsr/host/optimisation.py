@@ -1,5 +1,6 @@
-"""More optimisers than BasicSR's one, clipping, the paper's schedule, and a warm-up that leaves the schedule alone."""
+"""More optimisers than BasicSR's one, clipping, further schedules, and a warm-up that leaves the schedule alone."""
 
+import inspect
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -7,15 +8,9 @@ from basicsr.models import lr_scheduler
 from basicsr.models.base_model import BaseModel
 from torch import nn
 from torch.optim import Optimizer
-from torch.optim.lr_scheduler import LambdaLR
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.host.optimizers import OPTIMIZERS
-
-
-def linear_decay(optimizer: Optimizer, total_iter: int, decay_from: float = 0.5) -> LambdaLR:
-    """A constant rate for the share `decay_from` of the run, then a straight line to zero."""
-    return LambdaLR(optimizer, lambda done: min(1, (total_iter - done) / (total_iter * (1 - decay_from))))
+from csd_basicsr.host.optimiser_table import OPTIMIZERS
 
 
 def clip_gradients(optimizer: Optimizer, max_norm: float) -> None:
@@ -23,7 +18,6 @@ def clip_gradients(optimizer: Optimizer, max_norm: float) -> None:
 
 
 SCHEDULERS: dict[str, Callable[..., Any]] = {
-    "CSDLinearDecayLR": linear_decay,
     "CosineAnnealingRestartLR": lr_scheduler.CosineAnnealingRestartLR,
     "MultiStepLR": lr_scheduler.MultiStepRestartLR,
     "MultiStepRestartLR": lr_scheduler.MultiStepRestartLR,
@@ -45,9 +39,9 @@ class Optimisation(BaseModel):
     def setup_schedulers(self) -> None:
         options = dict(self.opt["train"]["scheduler"])
         scheduler = SCHEDULERS.get(options.pop("type"))
-        if scheduler is linear_decay:
+        if inspect.isfunction(scheduler):  # one that was added to the table, and is told the run's length
             total_iter = self.opt["train"]["total_iter"]
-            self.schedulers += [linear_decay(optimizer, total_iter, **options) for optimizer in self.optimizers]
+            self.schedulers += [scheduler(optimizer, total_iter, **options) for optimizer in self.optimizers]
         else:
             super().setup_schedulers()
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
-from unittest.mock import patch
 
 import basicsr.test
 import basicsr.train
@@ -16,54 +15,46 @@ from basicsr.data import build_dataloader
 from basicsr.utils import MessageLogger, get_root_logger, init_wandb_logger, set_random_seed
 from torch.utils.tensorboard import SummaryWriter
 
-from csd_basicsr.host import resume, run_folder
+from csd_basicsr.host import resume
 from csd_basicsr.host.distributed import Ranks, launched
 from csd_basicsr.host.further_losses import join_pixel_loss
 from csd_basicsr.host.loader import build_train_loader, stop_workers
+from csd_basicsr.host.logs import record_run, start_log
+from csd_basicsr.host.metric_traits import convention_of
 from csd_basicsr.host.model import HostModel, hosted
-from csd_basicsr.host.options import Request, read_options, runtime_options, usable_gpus
-from csd_basicsr.host.scores import convention, score_table
+from csd_basicsr.host.options.request import Request, read_options, runtime_options, usable_gpus
+from csd_basicsr.host.patches import patched
 from csd_basicsr.host.stock_data import build_checked_dataset, repair_stock_datasets
 from csd_basicsr.host.supervisor import Supervisor
+from csd_basicsr.runs.folders import make_folders, tensorboard_folder
+from csd_basicsr.runs.scores import score_table
 
 
 def train(request: Request) -> None:
     with _started(request) as run:
-        parts: dict[str, Any] = {
-            "load_resume_state": lambda _opt: run.state,
-            "init_tb_loggers": run.open_tensorboard,
-            "create_train_val_dataloader": run.build_loaders,
-            "build_model": run.build_supervised_model,
-            "MessageLogger": run.message_logger,
-            "copy_opt_file": _done_already,
-            "mkdir_and_rename": _done_already,
-        }
-        with patch.multiple(basicsr.train, **run.common_parts(), **parts):
-            basicsr.train.train_pipeline(run.opt["root_path"])
+        basicsr.train.train_pipeline(run.opt["root_path"])
 
 
 def test(request: Request) -> list[str]:
     """Return the lines that tell the results; there are none on ranks other than 0."""
     with _started(request) as run:
-        parts: dict[str, Any] = {"build_dataset": build_checked_dataset, "build_model": run.build_model}
-        with patch.multiple(basicsr.test, **run.common_parts(), **parts):
-            basicsr.test.test_pipeline(run.opt["root_path"])
+        basicsr.test.test_pipeline(run.opt["root_path"])
         if run.ranks.rank != 0:
             return []
         scores, metrics = run.model.mean_scores, run.opt["val"].get("metrics", {})
         used = [name for name in metrics if any(name in row for row in scores.values())]
-        lines = [score_table(scores), "", *(f"{name}: {convention(metrics[name])}" for name in used)] if scores else []
+        lines = (
+            [score_table(scores), "", *(f"{name}: {convention_of(metrics[name])}" for name in used)] if scores else []
+        )
         if absent := run.opt["absent_datasets"]:
             lines.append(f"Not prepared, so not tested: {', '.join(absent)}")
         return [*lines, f"The run is in {run.opt['path']['results_root']}"]
 
 
-def _done_already(*_arguments: Any) -> None:
-    """Replaces the steps that `_started` has taken."""
-
-
 @dataclass
-class _Run:
+class Pipeline:
+    """The parts that `patches.py` puts in place of those in BasicSR's two pipelines."""
+
     opt: dict[str, Any]
     state: dict[str, Any] | None
     ranks: Ranks
@@ -73,9 +64,16 @@ class _Run:
     def done(self) -> int:
         return self.state["iter"] if self.state else 0
 
-    def common_parts(self) -> dict[str, Any]:
-        parsed = self.opt, SimpleNamespace(opt=None)
-        return {"parse_options": lambda *_arguments, **_keywords: parsed, "make_exp_dirs": _done_already}
+    build_dataset = staticmethod(build_checked_dataset)
+
+    def done_already(self, *_arguments: Any) -> None:
+        """Replaces the steps that `_started` has taken."""
+
+    def parsed_options(self, *_arguments: Any, **_keywords: Any) -> tuple[dict[str, Any], Any]:
+        return self.opt, SimpleNamespace(opt=None)
+
+    def resume_state(self, _opt: dict[str, Any]) -> dict[str, Any] | None:
+        return self.state
 
     def open_tensorboard(self, opt: dict[str, Any]) -> SummaryWriter | None:
         self.tb_logger = None
@@ -83,9 +81,7 @@ class _Run:
             if (opt["logger"].get("wandb") or {}).get("project"):
                 init_wandb_logger(opt)
             # Purging hides what an interrupted process logged after its last state.
-            writer = SummaryWriter(
-                str(run_folder.tensorboard_folder(opt)), purge_step=self.done + 1 if self.state else None
-            )
+            writer = SummaryWriter(str(tensorboard_folder(opt)), purge_step=self.done + 1 if self.state else None)
             self.tb_logger = self.cleanup.enter_context(writer)
         return self.tb_logger
 
@@ -118,7 +114,7 @@ class _Run:
 
 
 @contextmanager
-def _started(request: Request) -> Iterator[_Run]:
+def _started(request: Request) -> Iterator[Pipeline]:
     """Check the options, join the other ranks, and open the run's folder, new or to be resumed."""
     options = read_options(request)
     with ExitStack() as cleanup:
@@ -128,8 +124,8 @@ def _started(request: Request) -> Iterator[_Run]:
         opt = runtime_options(options, request, ranks)
         states = ranks.from_first(resume.candidate_states(opt)) if request.is_train else []
         if ranks.rank == 0:
-            run_folder.make_folders(opt, fresh=not states)
-        run_folder.start_log(opt)
+            make_folders(opt, fresh=not states)
+        start_log(opt)
         if options["num_gpu"] not in ("auto", gpus) and not opt["dist"]:
             get_root_logger().warning(f"num_gpu is {options['num_gpu']}, but this machine has {gpus or 'none'}.")
         if opt["absent_datasets"]:
@@ -142,5 +138,7 @@ def _started(request: Request) -> Iterator[_Run]:
         opt["manual_seed"] = ranks.from_first(opt.get("manual_seed", random.SystemRandom().randrange(2**31)))
         set_random_seed(opt["manual_seed"] + ranks.rank)
         if ranks.rank == 0:
-            run_folder.record_run(options, opt)
-        yield _Run(opt, state, ranks, cleanup)
+            record_run(options, opt)
+        pipeline = Pipeline(opt, state, ranks, cleanup)
+        with patched("pipeline", pipeline):
+            yield pipeline

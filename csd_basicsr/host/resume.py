@@ -7,7 +7,7 @@ from typing import Any
 from basicsr.utils import check_resume, get_root_logger
 
 from csd_basicsr.errors import CSDError, listing
-from csd_basicsr.networks.checkpoint import blaming, read_saved
+from csd_basicsr.networks.checkpoint import loading, read_saved
 
 STATE_FORMAT = 1
 # A state holds these, so a change to them would be ignored, or would not fit the saved tensors.
@@ -63,7 +63,7 @@ def _verify(path: Path, networks: list[str]) -> None:
     checkpoints = [_models_beside(path) / f"net_{network}_{state['iter']}.pth" for network in networks]
     for file in (path, *checkpoints):
         read_saved(file)
-        with blaming(file):  # torch.load does not look at the archive's checksums
+        with loading(file):  # torch.load does not look at the archive's checksums
             if zipfile.is_zipfile(file):
                 with zipfile.ZipFile(file) as archive:
                     if archive.testzip():

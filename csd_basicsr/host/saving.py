@@ -1,21 +1,22 @@
 """Checkpoints and training states that are whole or absent, and that load as what they were saved as."""
 
+import io
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
+import torch
 from basicsr.models.base_model import BaseModel
 from basicsr.utils import get_root_logger
 from basicsr.utils.dist_util import master_only
 from torch import Tensor, nn
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.host.files import write_tensors
 from csd_basicsr.host.resume import STATE_FORMAT, recipe
-from csd_basicsr.networks.chain import OUR_GENERATORS
-from csd_basicsr.networks.checkpoint import blaming, completed, read_weights
+from csd_basicsr.networks.checkpoint import completed, loading, read_weights
 from csd_basicsr.networks.generator import Generator
 from csd_basicsr.networks.record import RECORD_KEY
+from csd_basicsr.storage.atomic import write_whole
 from csd_basicsr.weights import locate
 
 
@@ -23,8 +24,7 @@ class Saving(BaseModel):
     def __init__(self, opt: dict[str, Any]) -> None:
         super().__init__(opt)
         self.recipe = deepcopy(recipe(opt))  # BasicSR's models take their options apart
-        pretrained = opt["path"].get("pretrain_network_g")
-        if pretrained and opt["network_g"]["type"] in OUR_GENERATORS:
+        if pretrained := opt["path"].get("pretrain_network_g"):
             opt["network_g"] = completed(opt["network_g"], locate(pretrained), opt["path"].get("strict_load_g", True))
 
     def load_network(self, net: nn.Module, load_path: str, strict: bool = True, param_key: str = "params") -> None:
@@ -33,9 +33,9 @@ class Saving(BaseModel):
             param_key = "params_ema"  # test the weights that were validated
         get_root_logger().info(f"Loading {type(net).__name__} from {path}, preferring [{param_key}].")
         weights = read_weights(path, param_key, type(net).__name__)
-        if isinstance(net, Generator):
-            weights[RECORD_KEY] = net.get_extra_state()  # already reconciled with the option file
-        with blaming(path):
+        if isinstance(net, Generator):  # its settings are already reconciled with the option file
+            weights |= {key: value for key, value in net.state_dict().items() if key.endswith(RECORD_KEY)}
+        with loading(path):
             self._print_different_keys_loading(net, weights, strict)
             net.load_state_dict(weights, strict=strict)
 
@@ -45,7 +45,7 @@ class Saving(BaseModel):
         nets, keys = (value if isinstance(value, list) else [value] for value in (net, param_key))
         checkpoint = {key: self._finite_weights(network) for key, network in zip(keys, nets, strict=True)}
         name = f"{net_label}_{'latest' if current_iter == -1 else current_iter}.pth"
-        write_tensors(Path(self.opt["path"]["models"], name), checkpoint)
+        _write_tensors(Path(self.opt["path"]["models"], name), checkpoint)
 
     def _finite_weights(self, net: nn.Module) -> dict[str, Tensor]:
         bare = self.get_bare_model(net)
@@ -69,9 +69,15 @@ class Saving(BaseModel):
             "recipe": self.recipe,
             "scaler": self.scaler.state_dict() if hasattr(self, "scaler") else {},
         }
-        write_tensors(Path(self.opt["path"]["training_states"], f"{current_iter}.state"), state)
+        _write_tensors(Path(self.opt["path"]["training_states"], f"{current_iter}.state"), state)
 
     def resume_training(self, resume_state: dict[str, Any]) -> None:
         super().resume_training(resume_state)
         if resume_state.get("scaler"):
             self.scaler.load_state_dict(resume_state["scaler"])
+
+
+def _write_tensors(path: Path, value: Any) -> None:
+    buffer = io.BytesIO()  # on a file, torch.save hides the reason for a failed write
+    torch.save(value, buffer)
+    write_whole(path, buffer.getbuffer())

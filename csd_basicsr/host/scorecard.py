@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import Any
 
-import numpy as np
 import torch
 from basicsr.metrics import calculate_metric
 from basicsr.utils import get_root_logger, imwrite
 
 from csd_basicsr.errors import listing
-from csd_basicsr.host.images import Pixels, is_image
+from csd_basicsr.host.metric_traits import traits_of
+from csd_basicsr.media.pixels import Pixels
+from csd_basicsr.storage.images import is_image
 
 
 def named_batches(loader: Any) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -31,7 +32,7 @@ def named_batches(loader: Any) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 @dataclass
-class Entry:
+class ImageRecord:
     source: str  # the input's file, or its name in an LMDB
     scores: dict[str, float] = field(default_factory=dict)
     seconds: float = 0.0
@@ -43,7 +44,7 @@ class Scorecard:
 
     def __init__(self, loader: Any, metrics: dict[str, Any], run_folder: Path) -> None:
         self.loader, self.metrics, self.run_folder = loader, metrics, run_folder
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, ImageRecord] = {}
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.loader, name)
@@ -53,7 +54,7 @@ class Scorecard:
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         for name, batch in named_batches(self.loader):
-            self.current = self.entries[name] = Entry(batch["lq_path"][0])
+            self.current = self.entries[name] = ImageRecord(batch["lq_path"][0])
             yield batch | {"lq_path": [f"{name}.png"]}
 
     def timed(self, enhance: Callable[..., Any], device: torch.device, *arguments: Any, **keywords: Any) -> Any:
@@ -71,10 +72,8 @@ class Scorecard:
     def score(self, images: dict[str, Any], metric: dict[str, Any]) -> float:
         try:
             value = float(calculate_metric(images, {key: value for key, value in metric.items() if key != "better"}))
-        except (RuntimeError, ValueError, np.linalg.LinAlgError):
-            if metric["type"] != "calculate_niqe":
-                raise
-            value = math.nan  # NIQE needs two blocks of 96 pixels with some texture
+        except traits_of(metric["type"]).undefined_on:
+            value = math.nan
         self.current.scores[next(name for name, options in self.metrics.items() if options is metric)] = value
         return value
 

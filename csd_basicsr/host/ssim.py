@@ -2,7 +2,7 @@
 
 import cv2
 
-from csd_basicsr.host.images import Pixels
+from csd_basicsr.media.pixels import Pixels
 
 WINDOW = cv2.getGaussianKernel(11, 1.5)
 C1, C2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2

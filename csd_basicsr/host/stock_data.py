@@ -1,81 +1,58 @@
-"""Gives BasicSR's own data sets our listing, pairing, decoding and LMDB access."""
+"""Our listing, pairing, decoding and LMDB access, for BasicSR's own data sets. `patches.py` puts them in place."""
 
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import basicsr.data
 import basicsr.utils
 from basicsr.data.paired_image_dataset import PairedImageDataset
 from basicsr.data.single_image_dataset import SingleImageDataset
-from basicsr.utils import FileClient
+from basicsr.utils.dist_util import master_only
 
-from csd_basicsr.host.images import (
-    LMDB_MARKER,
-    FileImage,
-    LmdbImage,
-    Pixels,
-    StoredImage,
-    decode,
-    list_images,
-    read_lmdb,
-    to_float,
-)
-from csd_basicsr.host.pairs import Pair, check_images, check_pairs, find_pairs
+from csd_basicsr.host.patches import patched
+from csd_basicsr.media.pixels import Pixels, to_float
+from csd_basicsr.storage.images import LMDB_MARKER, FileImage, LmdbImage, StoredImage, decode, list_images, read_lmdb
+from csd_basicsr.storage.pairs import Pair, check_images, check_pairs, find_pairs
 
 
-class SharedLmdbBackend:
-    """BasicSR's backend opens a database for each data set and worker, which lmdb refuses."""
-
-    def __init__(self, db_paths: str | list[str], client_keys: str | list[str] = "default", **_flags: Any) -> None:
-        paths, clients = ([value] if isinstance(value, str) else value for value in (db_paths, client_keys))
-        self.databases = {client: Path(path).resolve() for client, path in zip(clients, paths, strict=True)}
-        self.keys = {
-            (client, image.name): image.key
-            for client, database in self.databases.items()
-            if (database / LMDB_MARKER).exists()
-            for image in list_images(database)
-            if isinstance(image, LmdbImage)
-        }
-
-    def get(self, filepath: str, client_key: str) -> bytes:
-        return read_lmdb(self.databases[client_key], self.keys.get((client_key, filepath), str(filepath)))
+def repair_stock_datasets() -> ExitStack:
+    return patched("data", sys.modules[__name__])
 
 
-def _imfrombytes(content: bytes, flag: str = "color", float32: bool = False) -> Pixels:
+def open_lmdbs(
+    backend: Any, db_paths: str | list[str], client_keys: str | list[str] = "default", **_flags: Any
+) -> None:
+    paths, clients = ([value] if isinstance(value, str) else value for value in (db_paths, client_keys))
+    backend.databases = {client: Path(path).resolve() for client, path in zip(clients, paths, strict=True)}
+    backend.keys = {
+        (client, image.name): image.key
+        for client, database in backend.databases.items()
+        if (database / LMDB_MARKER).exists()
+        for image in list_images(database)
+        if isinstance(image, LmdbImage)
+    }
+
+
+def get_from_lmdb(backend: Any, filepath: str, client_key: str) -> bytes:
+    return read_lmdb(backend.databases[client_key], backend.keys.get((client_key, filepath), str(filepath)))
+
+
+def decode_image(content: bytes, flag: str = "color", float32: bool = False) -> Pixels:
     if flag == "color" and float32:
         return to_float(decode(content))
     return basicsr.utils.imfrombytes(content, flag, float32)
 
 
-def _paired_paths(folders: Sequence[str], keys: Sequence[str], filename_tmpl: str = "{}") -> list[dict[str, str]]:
+def paired_paths(folders: Sequence[str], keys: Sequence[str], filename_tmpl: str = "{}") -> list[dict[str, str]]:
     pairs = find_pairs(Path(folders[0]), Path(folders[1]), filename_tmpl)
     return [{f"{key}_path": image.path for key, image in zip(keys, pair, strict=True)} for pair in pairs]
 
 
-def _paths(folder: str, **_flags: Any) -> list[str]:
+def image_paths(folder: str, **_flags: Any) -> list[str]:
     return [image.path for image in list_images(Path(folder))]
-
-
-def repair_stock_datasets() -> ExitStack:
-    """Patch BasicSR's data set modules until the returned stack is closed."""
-    replacements = {
-        "imfrombytes": _imfrombytes,
-        "paired_paths_from_folder": _paired_paths,
-        "paired_paths_from_lmdb": _paired_paths,
-        "paths_from_lmdb": _paths,
-    }
-    stack = ExitStack()
-    stack.enter_context(patch.dict(FileClient._backends, lmdb=SharedLmdbBackend))
-    stack.enter_context(patch("basicsr.data.single_image_dataset.scandir", _paths))
-    for module_name, module in list(sys.modules.items()):
-        if module_name.startswith("basicsr.data.") and module_name.endswith("_dataset"):
-            for name in replacements.keys() & vars(module).keys():
-                stack.enter_context(patch.object(module, name, replacements[name]))
-    return stack
 
 
 def build_checked_dataset(opt: dict[str, Any]) -> Any:
@@ -88,9 +65,9 @@ def build_checked_dataset(opt: dict[str, Any]) -> Any:
         limits = {"spare": opt["scale"] - 1}
         if opt["phase"] == "train":
             limits = {"crop": max(phase.get("gt_size", 0) for phase in (opt, *opt.get("progressive", ())))}
-        check_pairs(list(map(Pair, lows, highs)), opt["scale"], **limits)
+        master_only(check_pairs)(list(map(Pair, lows, highs)), opt["scale"], **limits)
     elif type(dataset) is SingleImageDataset:
-        check_images(_images(opt, "lq", dataset.paths))
+        master_only(check_images)(_images(opt, "lq", dataset.paths))
     return dataset
 
 

@@ -13,10 +13,10 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 from csd_basicsr.errors import Stopped
 from csd_basicsr.host.distributed import Ranks
 from csd_basicsr.host.forecast import forecasting
-from csd_basicsr.host.history import History
 from csd_basicsr.host.loader import seed_generators
 from csd_basicsr.host.model import HostModel
 from csd_basicsr.host.sampler import IterationSampler
+from csd_basicsr.runs.history import History
 
 
 class Supervisor:

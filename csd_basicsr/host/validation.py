@@ -1,6 +1,5 @@
 """What surrounds BasicSR's validation loop: the right inputs, a score for each image, and the best checkpoint."""
 
-import inspect
 import json
 from contextlib import ExitStack
 from dataclasses import asdict
@@ -14,14 +13,13 @@ from basicsr.models.base_model import BaseModel
 from basicsr.models.sr_model import SRModel
 from basicsr.models.video_base_model import VideoBaseModel
 from basicsr.utils import get_root_logger
-from basicsr.utils.registry import METRIC_REGISTRY
 
-from csd_basicsr.host.files import write_json
+from csd_basicsr.host import ssim
+from csd_basicsr.host.metric_traits import convention_of, traits_of
+from csd_basicsr.host.patches import patched
 from csd_basicsr.host.scorecard import Scorecard
-from csd_basicsr.host.scores import convention, write_scores
-from csd_basicsr.host.ssim import channel_ssim
-
-LOWER_IS_BETTER = {"niqe", "lpips", "fid", "brisque", "dists"}
+from csd_basicsr.runs.scores import write_scores
+from csd_basicsr.storage.atomic import write_json
 
 
 class Validation(BaseModel):
@@ -32,15 +30,14 @@ class Validation(BaseModel):
         self.best_metric_results: dict[str, Any] = {}
         self.improved = False
         for metric in ((opt.get("val") or {}).get("metrics") or {}).values():
-            lower = LOWER_IS_BETTER.intersection(metric["type"].lower().split("_"))
-            metric.setdefault("better", "lower" if lower else "higher")  # BasicSR assumes higher
+            metric.setdefault("better", traits_of(metric["type"]).better)  # BasicSR assumes higher
 
     def validation(self, dataloader: Any, current_iter: int | str, tb_logger: Any, save_img: bool = False) -> None:
         self.improved = False
         with ExitStack() as stack:
             # Rank 0 validates alone, and through DDP it would wait for the others to share BatchNorm's buffers.
             stack.enter_context(patch.object(self, "net_g", self.get_bare_model(self.net_g)))
-            stack.enter_context(patch("basicsr.metrics.psnr_ssim._ssim", channel_ssim))
+            stack.enter_context(patched("metrics", ssim))
             if isinstance(self, SRModel) and not isinstance(self, VideoBaseModel):
                 dataloader = self._scored(dataloader, stack)
             super().validation(dataloader, current_iter, tb_logger, save_img)
@@ -69,7 +66,7 @@ class Validation(BaseModel):
             "inputs": str(card.dataset.opt.get("dataroot_lq")),
             "parameters": sum(parameter.numel() for parameter in self.net_g.parameters()),
             "metrics": {
-                metric: {"mean": means[metric], "better": options["better"], "convention": convention(options)}
+                metric: {"mean": means[metric], "better": options["better"], "convention": convention_of(options)}
                 for metric, options in card.metrics.items()
                 if metric in means
             },
@@ -82,12 +79,13 @@ class Validation(BaseModel):
             self.__dict__.pop(stale, None)
         metrics = self.opt["val"].get("metrics") or {}
         is_input_only = sum(map(torch.is_tensor, loader.dataset[0].values())) < 2  # whatever a reference is called
-        if is_input_only and (skipped := [name for name in metrics if _needs_reference(metrics[name])]):
+        skipped = [name for name, options in metrics.items() if traits_of(options["type"]).needs_reference]
+        if is_input_only and skipped:
             get_root_logger().info(f"{loader.dataset.opt['name']} has no references, so no {', '.join(skipped)}.")
             metrics = {name: options for name, options in metrics.items() if name not in skipped}
         card = self.scorecard = Scorecard(loader, metrics, self.run_folder)
         stack.enter_context(patch.dict(self.opt["val"], metrics=metrics or None))
-        stack.enter_context(patch.multiple("basicsr.models.sr_model", calculate_metric=card.score, imwrite=card.save))
+        stack.enter_context(patched("validation", card))
         stack.enter_context(patch.object(self, "test", partial(card.timed, self.test, self.device)))
         if self.is_train and len(self.opt["datasets"]) > 2:  # BasicSR would mix the pictures of its validation sets
             folder = Path(self.opt["path"]["visualization"], loader.dataset.opt["name"])
@@ -116,8 +114,3 @@ class Validation(BaseModel):
         # Kept beside the best checkpoint and not in the state, which may be older than that checkpoint.
         if (record := self.run_folder / "best.json").exists():
             self.best_metric_results = json.loads(record.read_bytes())["best"]
-
-
-def _needs_reference(metric: dict[str, Any]) -> bool:
-    reference = inspect.signature(METRIC_REGISTRY.get(metric["type"])).parameters.get("img2")
-    return reference is not None and reference.default is reference.empty

@@ -6,24 +6,26 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from csd_basicsr.files import writing
-from csd_basicsr.inference.pixels import Pixels, colours_of, white_of
+from csd_basicsr.media.pixels import Pixels, colours_of, resized, shrunk, to_float
+from csd_basicsr.storage.atomic import writing
 
 LONGEST_SIDE = 2048
 
 
 def write_comparison(before: Pixels, after: Pixels, path: Path, profile: bytes | None = None) -> None:
-    shrink = min(LONGEST_SIDE / max(after.shape[:2]), 1)
-    size = [max(round(side * shrink), 1) for side in after.shape[1::-1]]
-    halves = [_as_shown(pixels, size) for pixels in (before, after)]
+    after = shrunk(_resizable(after), LONGEST_SIDE)
+    halves = [_as_shown(resized(_resizable(before), *after.shape[:2])), _as_shown(after)]
     with writing(path) as file:
         Image.fromarray(np.hstack(halves)).save(file, "JPEG", quality=92, icc_profile=profile)
 
 
-def _as_shown(pixels: Pixels, size: list[int]) -> Pixels:
+def _resizable(pixels: Pixels) -> Pixels:
+    return to_float(pixels) if pixels.dtype.kind == "f" else pixels
+
+
+def _as_shown(pixels: Pixels) -> Pixels:
     """In 8 bits, on a grey ground."""
-    resizable = pixels.astype(np.float32) if pixels.dtype.kind == "f" else pixels
-    small = np.atleast_3d(cv2.resize(resizable, size, interpolation=cv2.INTER_AREA)) / np.float32(white_of(pixels))
+    small = to_float(pixels)
     if small.shape[2] > colours_of(small):
         small = 0.5 + (small[..., :-1] - 0.5) * small[..., -1:]
     return cv2.convertScaleAbs(small.clip(0, 1), alpha=255)

@@ -1,19 +1,18 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from os import PathLike
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
-import torch
 from PIL import Image
 
-from csd_basicsr.allocator import keep_freed_memory
 from csd_basicsr.errors import CSDError
-from csd_basicsr.inference.pictures import from_pil, plain_mode
-from csd_basicsr.inference.pixels import Pixels, check_pixels, colours_of
-from csd_basicsr.inference.stage import Stage, Steady, flattened
+from csd_basicsr.inference.runner import TorchRunner, usable_device
 from csd_basicsr.inference.steadying import Steadier
+from csd_basicsr.inference.tiling import Steady, run_in_tiles
+from csd_basicsr.media.pil_modes import from_pil, plain_mode
+from csd_basicsr.media.pixels import Pixels, check_pixels, colours_of
 from csd_basicsr.networks.loading import load_network
 
 Picture = TypeVar("Picture", Pixels, Image.Image)
@@ -31,23 +30,22 @@ class Enhancer:
         model: str | PathLike[str] = "photo",
         *,
         strength: float = 1.0,
-        device: str | torch.device | None = None,
+        device: Any = None,
         full_precision: bool = False,
         tile: int | None = None,
         network_type: str | None = None,
     ) -> None:
         if tile is not None and tile < 1:
             raise CSDError(f"tile is {tile}, but must be 1 or more.")
-        self.strength, self.device = _checked(strength), _usable(device)
-        keep_freed_memory()
-        networks = flattened(load_network(model, network_type))
-        self._stages = [Stage(network, self.device, full_precision, tile) for network in networks]
+        self.strength, self.device = _checked(strength), usable_device(device)
+        networks = load_network(model, network_type).parts()
+        self._runners = [TorchRunner(network, self.device, full_precision, tile) for network in networks]
 
     def __call__(self, picture: Picture, strength: float | None = None) -> Picture:
         """A PIL image, or an RGB or grey array with or without alpha: uint8, uint16, or float in 0..1."""
         strength = self.strength if strength is None else _checked(strength)
         if not isinstance(picture, Image.Image):
-            return self._enhance(picture, strength, [None] * len(self._stages))
+            return self._enhance(picture, strength, [None] * len(self._runners))
         plain = plain_mode(picture)
         enhanced = Image.fromarray(self(from_pil(plain), strength))
         enhanced.info = plain.info.copy()
@@ -55,7 +53,7 @@ class Enhancer:
 
     def for_video(self) -> Callable[[Pixels, float], Pixels]:
         """A function of one clip's frames, each with its time in seconds, that keeps their exposure steady."""
-        steadiers = [Steadier() for _ in self._stages]
+        steadiers = [Steadier() for _ in self._runners]
         return lambda frame, seconds: self._enhance(
             frame, self.strength, [partial(steadier, seconds=seconds) for steadier in steadiers]
         )
@@ -67,9 +65,9 @@ class Enhancer:
         dtype = np.dtype(np.float32 if picture.dtype.kind == "f" else picture.dtype.type)  # what OpenCV takes
         result = original = np.atleast_3d(picture.astype(dtype, copy=False))
         colours = colours_of(original)
-        for stage, steady in zip(self._stages, steadiers, strict=True):
-            is_last = stage is self._stages[-1]
-            result = stage(result, dtype if is_last else np.dtype(np.float32), steady)
+        for runner, steady in zip(self._runners, steadiers, strict=True):
+            is_last = runner is self._runners[-1]
+            result = run_in_tiles(runner, result, dtype if is_last else np.dtype(np.float32), steady)
             if not is_last:
                 result = result[..., :colours]
         if result.shape[2] != original.shape[2]:
@@ -88,12 +86,3 @@ def _checked(strength: float) -> float:
     if not 0 <= strength <= 1:
         raise CSDError(f"strength is {strength}, but must be from 0 to 1.")
     return strength
-
-
-def _usable(device: str | torch.device | None) -> torch.device:
-    if device is None:
-        device = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-    try:
-        return torch.empty(0, device=device).device
-    except (AssertionError, RuntimeError) as error:
-        raise CSDError(f"Cannot use the device {device}: {str(error).splitlines()[0]}") from error

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from csd_basicsr import __version__
 from csd_basicsr.errors import CSDError
-from csd_basicsr.files import writing
-from csd_basicsr.inference.extras import require
+from csd_basicsr.media.extras import require
+from csd_basicsr.storage.atomic import writing
 
 PACKAGES = "onnx onnxruntime onnxscript"
 TRACED_SHAPE, CHECKED_SHAPES = (2, 3, 75, 109), ((1, 3, 128, 96), (1, 3, 37, 203))

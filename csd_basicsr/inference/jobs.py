@@ -10,14 +10,8 @@ from itertools import count
 from pathlib import Path
 
 from csd_basicsr.errors import CSDError
+from csd_basicsr.media.formats import REFUSALS, format_named
 
-PHOTOS = ".apng .bmp .gif .heic .heif .hif .jfif .jpe .jpeg .jpg .mpo .png .tif .tiff .webp".split()  # noqa: SIM905
-CONTAINERS = {".avi": "avi", ".mkv": "matroska", ".mov": "mov", ".webm": "webm"}
-CONTAINERS |= dict.fromkeys((".3gp", ".m4v", ".mp4"), "mp4") | dict.fromkeys((".m2ts", ".mts"), "mpegts")
-RAW = ".3fr .arw .cr2 .cr3 .crw .dng .erf .iiq .kdc .mrw .nef .nrw .orf .pef .raf .raw .rw2 .rwl .sr2 .srw .x3f"
-UNREAD = ".avif .exr .flv .hdr .jp2 .jxl .mpeg .mpg .pgm .ppm .psd .tga .wmv"
-REFUSALS = dict.fromkeys(RAW.split(), "it is camera RAW; develop it into a TIFF or JPEG first")
-REFUSALS |= dict.fromkeys(UNREAD.split(), "its format is not supported; convert it to PNG, TIFF, JPEG or MP4")
 RESULTS_MARKER = ".csd_results"  # in an output folder that lies inside an input folder
 
 
@@ -86,7 +80,7 @@ def _pictures(inputs: Sequence[Path], plan: Plan) -> Iterator[tuple[Path, Path]]
         prefix = Path(given.resolve().name if len(inputs) > 1 else "")
         for file in _files_below(given, plan, frozenset()) if given.is_dir() else [given]:
             suffix, place = file.suffix.lower(), file.parent.resolve() / file.name
-            if not (suffix in PHOTOS or suffix in CONTAINERS or suffix in REFUSALS):
+            if not (format_named(file) or suffix in REFUSALS):
                 plan.not_pictures += 1
             elif not _identity(file):
                 plan.refused.append((file, "it is a broken link, or not a regular file"))

@@ -1,31 +1,29 @@
 """Keeping a video's exposure from flickering."""
 
 import math
+from typing import Any
 
-import torch.nn.functional as F
-from torch import Tensor
-
-from csd_basicsr.networks.exposure import BLACK, Exposure
+from csd_basicsr.media.pixels import Pixels, resized
 
 SETTLING_SECONDS = 1.0
+OUTLINE_SIDE = 8  # coarse, so that movement is not taken for a cut
 CUT = 0.25  # the mean change between two frames' outlines, relative to their brightness
 
 
 class Steadier:
-    """A running average of the exposure, which starts again at a cut."""
+    """A running average of a network's context, which starts again at a cut."""
 
     def __init__(self) -> None:
-        self.last: tuple[Exposure, Tensor, float] | None = None
+        self.last: tuple[Any, Pixels, float] | None = None
 
-    def __call__(self, exposure: Exposure, thumbnail: Tensor, seconds: float) -> Exposure:
-        outline = F.avg_pool2d(thumbnail, 6)  # coarse, so that movement is not taken for a cut
+    def __call__(self, context: Any, thumbnail: Pixels, seconds: float) -> Any:
+        outline = resized(thumbnail, OUTLINE_SIDE, OUTLINE_SIDE)
         if self.last is not None and not _is_cut(self.last[1], outline):
             steady, _, then = self.last
-            weight = 1 - math.exp(-abs(seconds - then) / SETTLING_SECONDS)
-            exposure = Exposure(*(old.lerp(new, weight) for old, new in zip(steady, exposure, strict=True)))
-        self.last = exposure, outline, seconds
-        return exposure
+            context = context + math.exp(-abs(seconds - then) / SETTLING_SECONDS) * (steady - context)
+        self.last = context, outline, seconds
+        return context
 
 
-def _is_cut(before: Tensor, after: Tensor) -> bool:
-    return bool((after - before).abs().mean() > CUT * ((before + after).mean() / 2 + BLACK))
+def _is_cut(before: Pixels, after: Pixels) -> bool:
+    return bool(abs(after - before).mean() > CUT * ((before + after).mean() / 2 + 1 / 255))

@@ -1,10 +1,43 @@
 """Cutting a picture into overlapping tiles whose results join without a seam."""
 
 import math
+from collections.abc import Callable
 from itertools import pairwise, product
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
-from csd_basicsr.networks.padding import rounded_up
+import numpy as np
+
+from csd_basicsr.media.pixels import Pixels, thumbnail
+from csd_basicsr.networks.description import THUMBNAIL_SIDE, Description, rounded_up
+
+Steady = Callable[[Any, Pixels], Any]  # from a frame's context and thumbnail to the context to use
+
+
+class Runner(Protocol):
+    """The one way to run a tile, whatever the network and the engine."""
+
+    description: Description
+    tile: int
+
+    def read_context(self, thumbnail: Pixels) -> Any:
+        """An array or tensor, if the description says that there is a context."""
+
+    def run(self, tile: Pixels, context: Any, kept: tuple[slice, slice], target: Pixels) -> None:
+        """Clamp and round the `kept` rows and columns of the tile's result into `target`, but for its alpha."""
+
+
+def run_in_tiles(runner: Runner, pixels: Pixels, dtype: np.dtype[Any], steady: Steady | None = None) -> Pixels:
+    """(H, W, C) -> the same, perhaps enlarged, of type `dtype`. An alpha channel is left for the caller to fill."""
+    (height, width, channels), model, context = pixels.shape, runner.description, None
+    if model.has_context:
+        context = runner.read_context(whole := thumbnail(pixels, THUMBNAIL_SIDE))
+        context = steady(context, whole) if steady else context
+    result = np.empty((height * model.scale, width * model.scale, channels), dtype)
+    for rows, columns in tiles(height, width, runner.tile, model.overlap, model.multiple):
+        kept = rows.in_tile(model.scale), columns.in_tile(model.scale)
+        target = result[rows.in_picture(model.scale), columns.in_picture(model.scale)]
+        runner.run(pixels[rows.read, columns.read], context, kept, target)
+    return result
 
 
 class Span(NamedTuple):
@@ -20,19 +53,19 @@ class Span(NamedTuple):
         return slice((self.kept.start - self.read.start) * scale, (self.kept.stop - self.read.start) * scale)
 
 
-def tiles(height: int, width: int, side: int, reach: int, multiple: int) -> list[tuple[Span, Span]]:
+def tiles(height: int, width: int, side: int, overlap: int, multiple: int) -> list[tuple[Span, Span]]:
     """The rows and columns that overlap least, of tiles that each answer for at most about `side` squared pixels."""
     count = math.ceil(rounded_up(height, multiple) * rounded_up(width, multiple) / side**2)
     grids = ((rows, math.ceil(count / rows)) for rows in range(1, min(count, height) + 1))
     rows, columns = min(
-        grids, key=lambda grid: (height + 2 * reach * (grid[0] - 1)) * (width + 2 * reach * (grid[1] - 1))
+        grids, key=lambda grid: (height + 2 * overlap * (grid[0] - 1)) * (width + 2 * overlap * (grid[1] - 1))
     )
-    return list(product(_spans(height, rows, reach, multiple), _spans(width, columns, reach, multiple)))
+    return list(product(_spans(height, rows, overlap, multiple), _spans(width, columns, overlap, multiple)))
 
 
-def _spans(length: int, count: int, reach: int, multiple: int) -> list[Span]:
+def _spans(length: int, count: int, overlap: int, multiple: int) -> list[Span]:
     """Each starts at a multiple and has the picture's remainder, so a network pads and pools it on the same grid."""
-    margin = rounded_up(reach, multiple)
+    margin = rounded_up(overlap, multiple)
     # The outer two answer for more, so that all read as much and can reuse each other's memory.
     step = rounded_up(max(math.ceil((length - 2 * margin) / count), 1), multiple)
     edges = [0, *range(margin + step, length - margin, step), length]

@@ -6,6 +6,7 @@ from basicsr.utils.registry import LOSS_REGISTRY
 from torch import Tensor, nn
 
 from csd_basicsr.errors import CSDError
+from csd_basicsr.host.options.values import ExistingPath
 from csd_basicsr.losses.vgg import load_vgg16_features
 
 SMALLEST_SIDE = 16  # relu5_1 is at an eighth of the size, and one value cannot be normalised
@@ -18,7 +19,7 @@ class CSDPerceptualLoss(nn.Module):
     `vgg_weights` names a local file to use in place of the model hub's.
     """
 
-    def __init__(self, perceptual_weight: float = 1.0, vgg_weights: str | None = None) -> None:
+    def __init__(self, perceptual_weight: float = 1.0, vgg_weights: ExistingPath | None = None) -> None:
         super().__init__()
         self.perceptual_weight = perceptual_weight
         self.vgg = load_vgg16_features(Path(vgg_weights).expanduser() if vgg_weights else None)

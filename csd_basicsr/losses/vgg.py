@@ -9,7 +9,7 @@ from torchvision.models import vgg
 from torchvision.transforms import Normalize
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.networks.checkpoint import blaming, read_weights
+from csd_basicsr.networks.checkpoint import loading, read_weights
 
 HUB_MODEL, HUB_FILE = "timm/vgg16.tv_in1k", "model.safetensors"
 POOL4, RELU5_1 = 23, 25
@@ -21,7 +21,7 @@ def load_vgg16_features(file: Path | None) -> nn.Module:
     layers[POOL4] = nn.Identity()
     file = file or _download()
     weights = _read_features(file)
-    with blaming(file):
+    with loading(file):
         layers.load_state_dict({key: weights[f"features.{key}"] for key in layers.state_dict()})
     return nn.Sequential(Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)), layers).requires_grad_(False)
 

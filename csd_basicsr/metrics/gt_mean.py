@@ -3,9 +3,13 @@
 import cv2
 import numpy as np
 from basicsr.metrics import calculate_psnr, calculate_ssim
-from basicsr.utils.registry import METRIC_REGISTRY
 
-from csd_basicsr.host.images import Pixels
+from csd_basicsr.host.metric_traits import MetricTraits, register_metric
+from csd_basicsr.media.pixels import Pixels
+from csd_basicsr.metrics.stock import convention
+
+SCALED = "the result is first scaled to the reference's mean grey"
+TRAITS = MetricTraits("higher", needs_reference=True, convention=lambda options: f"{convention(options)}; {SCALED}")
 
 
 def _as_bright_as(result: Pixels, reference: Pixels) -> Pixels:
@@ -13,11 +17,11 @@ def _as_bright_as(result: Pixels, reference: Pixels) -> Pixels:
     return (result * (wanted / found if found else 1.0)).clip(0, 255).round()
 
 
-@METRIC_REGISTRY.register()
+@register_metric(TRAITS)
 def csd_psnr_gt_mean(img: Pixels, img2: Pixels, crop_border: int = 0, test_y_channel: bool = False) -> float:
     return calculate_psnr(_as_bright_as(img, img2), img2, crop_border, test_y_channel=test_y_channel)
 
 
-@METRIC_REGISTRY.register()
+@register_metric(TRAITS)
 def csd_ssim_gt_mean(img: Pixels, img2: Pixels, crop_border: int = 0, test_y_channel: bool = False) -> float:
     return calculate_ssim(_as_bright_as(img, img2), img2, crop_border, test_y_channel=test_y_channel)

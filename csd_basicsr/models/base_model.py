@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from basicsr.archs import build_network
@@ -12,28 +12,42 @@ from basicsr.utils import get_root_logger
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from csd_basicsr.allocator import keep_freed_memory
 from csd_basicsr.errors import CSDError
 from csd_basicsr.host.further_losses import compare, further_keys
 from csd_basicsr.host.model import HostModel
-from csd_basicsr.models import pictures
-from csd_basicsr.networks.chain import decomposer, whole_photo
-from csd_basicsr.networks.csd import CSDNetwork
-from csd_basicsr.networks.precision import mixed_dtype
+from csd_basicsr.host.options.values import CountFromZero, Section
+from csd_basicsr.models import visualisation
+from csd_basicsr.networks.generator import Generator
+from csd_basicsr.tuning.precision import mixed_dtype
+from csd_basicsr.tuning.tune import tune
 
 DECOMPOSITION_LOSSES = ("illumination_opt", "reconstruction_opt")
 
 
-class CSDBaseModel(SRModel, HostModel, ABC):
-    """Channels-last and in mixed precision, unless `tuned` is false."""
+class TopOptions(Section):
+    tuned: bool | None = None
 
-    loss_options: tuple[str, ...]  # the keys under `train` that a subclass computes itself
+
+class TrainOptions(Section):
+    freeze_norm_after: CountFromZero | None = None
+    pixel_opt: Any = None
+    perceptual_opt: Any = None
+    illumination_opt: Any = None
+    reconstruction_opt: Any = None
+
+
+class ValOptions(Section):
+    save_decomposition: bool | None = None
+
+
+class CSDBaseModel(SRModel, HostModel, ABC):
+    """On the tuned path and in mixed precision, unless `tuned` is false."""
+
+    declared_options: ClassVar[dict[str, type[Section]]] = {"top": TopOptions, "train": TrainOptions, "val": ValOptions}
 
     def __init__(self, opt: dict[str, Any]) -> None:
         self.tuned = opt.get("tuned", True)
         self.layout = torch.channels_last if self.tuned else torch.contiguous_format
-        if self.tuned:
-            keep_freed_memory()
         super().__init__(opt)
         if (opt.get("val") or {}).get("save_decomposition"):
             self._require_decomposition("val:save_decomposition")
@@ -62,19 +76,23 @@ class CSDBaseModel(SRModel, HostModel, ABC):
         self.setup_schedulers()
 
     def _build_losses(self) -> None:
-        train, own = self.opt["train"], (*self.loss_options, *DECOMPOSITION_LOSSES)
-        self.further_keys = further_keys(type(self), {key: train[key] for key in train if key not in own})
-        keys = *own, *self.further_keys
+        train, declared = self.opt["train"], self.declared_options["train"].model_fields
+        self.further_keys = further_keys(type(self), train)
+        keys = *(key for key in declared if key.endswith("_opt")), *self.further_keys
         self.losses = {key: self._placed(build_loss(train[key])) for key in keys if train.get(key)}
         for key in self.losses.keys() & DECOMPOSITION_LOSSES:
             self._require_decomposition(f"train:{key}")
-        network = decomposer(self.get_bare_model(self.net_g))
-        is_trained = isinstance(network, CSDNetwork) and network.reflectance_head.weight.requires_grad
-        if network and is_trained and network.settings.join == "loss" and "reconstruction_opt" not in self.losses:
+        network = self._decomposer()
+        is_trained = network and any(parameter.requires_grad for parameter in network.parameters())
+        if network and is_trained and network.is_joined_by_loss and "reconstruction_opt" not in self.losses:
             raise CSDError("With join: loss, only train:reconstruction_opt joins the streams, and it is not set.")
 
+    def _decomposer(self) -> Generator | None:
+        network = self.get_bare_model(self.net_g)
+        return network.decomposer() if isinstance(network, Generator) else None
+
     def _require_decomposition(self, option: str) -> None:
-        if not decomposer(self.get_bare_model(self.net_g)):
+        if not self._decomposer():
             raise CSDError(f"{option} needs a CSD network, or a chain that starts with one.")
 
     def load_pretrained(self, net: nn.Module, file_key: str, strict_key: str, param_key: str = "params") -> None:
@@ -93,7 +111,7 @@ class CSDBaseModel(SRModel, HostModel, ABC):
         return self.optimizers[-1]
 
     def feed_data(self, data: dict[str, Any]) -> None:
-        self.lq = data["lq"].to(self.device, memory_format=self.layout, non_blocking=True)
+        self.lq = data["lq"].to(self.device, non_blocking=True)
         self.thumbnail = data["thumbnail"].to(self.device, non_blocking=True) if "thumbnail" in data else None
         if "gt" in data:
             self.gt = data["gt"].to(self.device, memory_format=self.layout, non_blocking=True)
@@ -119,7 +137,7 @@ class CSDBaseModel(SRModel, HostModel, ABC):
 
     def _enhance(self) -> dict[str, Tensor | None]:
         """Set `self.output`, and return the terms on the decomposition."""
-        context = whole_photo(self.get_bare_model(self.net_g), self.thumbnail)
+        context = {"thumbnail": self.thumbnail} if isinstance(self.get_bare_model(self.net_g), Generator) else {}
         if not self.losses.keys() & DECOMPOSITION_LOSSES:
             self.output = self.net_g(self.lq, **context).float()
             return {}
@@ -152,14 +170,14 @@ class CSDBaseModel(SRModel, HostModel, ABC):
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             super().validation(dataloader, current_iter, tb_logger, save_img)
         network = getattr(self, "net_g_ema", self.get_bare_model(self.net_g))
-        if self.opt["rank"] != 0 or not decomposer(network):
+        if self.opt["rank"] != 0 or not self._decomposer():
             return
         name = dataloader.dataset.opt["name"]
         if tb_logger:
-            tb_logger.add_image(f"decomposition/{name}", pictures.panel(network, dataloader), current_iter)
+            tb_logger.add_image(f"decomposition/{name}", visualisation.panel(network, dataloader), current_iter)
         if self.opt["val"].get("save_decomposition"):
             folder = Path(self.opt["path"]["visualization"], "decomposition", name)
-            pictures.save_all(network, dataloader, folder / str(current_iter) if self.is_train else folder)
+            visualisation.save_all(network, dataloader, folder / str(current_iter) if self.is_train else folder)
 
     def _placed(self, module: nn.Module) -> nn.Module:
-        return module.to(self.device, memory_format=self.layout)  # type: ignore[call-overload]
+        return tune(module.to(self.device)) if self.tuned else module.to(self.device)

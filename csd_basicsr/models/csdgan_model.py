@@ -1,4 +1,5 @@
 import random
+from typing import Any
 
 import torch
 from basicsr.archs import build_network
@@ -6,14 +7,35 @@ from basicsr.utils.registry import MODEL_REGISTRY
 from torch import Tensor, nn
 
 from csd_basicsr.errors import CSDError
+from csd_basicsr.host.options.values import Count, Section
 from csd_basicsr.losses.gan_loss import CSDLeastSquaresGANLoss
-from csd_basicsr.models.base_model import CSDBaseModel
+from csd_basicsr.models.base_model import CSDBaseModel, TopOptions, TrainOptions
 
 # By each discriminator's name in checkpoints and logs: the keys of its network, loss, weights and strictness.
-JUDGES = {
+DISCRIMINATORS = {
     "d": ("network_d", "gan_opt", "pretrain_network_d", "strict_load_d"),
     "d_local": ("network_d_local", "local_gan_opt", "pretrain_network_d_local", "strict_load_d_local"),
 }
+
+
+class GANTopOptions(TopOptions):
+    network_d: Any = None
+    network_d_local: Any = None
+
+
+class GANPathOptions(Section):
+    pretrain_network_d: str | None = None
+    pretrain_network_d_local: str | None = None
+    strict_load_d: bool | None = None
+    strict_load_d_local: bool | None = None
+
+
+class GANTrainOptions(TrainOptions):
+    optim_d: Any = None
+    gan_opt: Any = None
+    local_gan_opt: Any = None
+    patch_size: Count = 32
+    patches_per_image: Count = 6
 
 
 def as_bright_as(targets: Tensor, images: Tensor) -> Tensor:
@@ -28,13 +50,17 @@ class CSDGANModel(CSDBaseModel):
     holds the result to the content of the dark input."""
 
     is_unpaired = True
-    loss_options = ("pixel_opt", "perceptual_opt", "gan_opt", "local_gan_opt")
+    declared_options = CSDBaseModel.declared_options | {
+        "top": GANTopOptions,
+        "path": GANPathOptions,
+        "train": GANTrainOptions,
+    }
 
     def setup_optimizers(self) -> None:
         super().setup_optimizers()
         self.discriminators: dict[str, nn.Module] = {}
-        self.gan_losses = {}
-        for label, (network, loss, weights, strict) in JUDGES.items():
+        self.gan_losses, self.train_options = {}, GANTrainOptions.model_validate(self.opt["train"])
+        for label, (network, loss, weights, strict) in DISCRIMINATORS.items():
             if bool(self.opt.get(network)) != (loss in self.losses):
                 raise CSDError(f"{network} and train:{loss} go together: give both or neither.")
             if loss in self.losses:
@@ -49,44 +75,45 @@ class CSDGANModel(CSDBaseModel):
 
     def train_step(self) -> dict[str, Tensor]:
         # The generator's step needs no gradients for the discriminators, nor DDP's averaging of them.
-        judges = {label: self.get_bare_model(net).requires_grad_(False) for label, net in self.discriminators.items()}
+        nets = {label: self.get_bare_model(net).requires_grad_(False) for label, net in self.discriminators.items()}
         terms = super().train_step()
-        for judge in judges.values():
-            judge.requires_grad_(True)
+        for net in nets.values():
+            net.requires_grad_(True)
         with self.autocast():
-            verdicts = self._adversarial(self.discriminators, self.output.detach(), is_disc=True)
-        return terms | self.descend(self.optimizer_d, verdicts)
+            own_terms = self._adversarial(self.discriminators, self.output.detach(), is_disc=True)
+        return terms | self.descend(self.optimizer_d, own_terms)
 
     def image_losses(self) -> dict[str, Tensor | None]:
         if self.output.shape != self.lq.shape:
             raise CSDError("CSDGANModel compares the result with its input, so the generator cannot change the size.")
         self.corners = self._draw_corners()
-        judges = {label: self.get_bare_model(net) for label, net in self.discriminators.items()}
-        terms = self._adversarial(judges, self.output, is_disc=False)
+        nets = {label: self.get_bare_model(net) for label, net in self.discriminators.items()}
+        terms = self._adversarial(nets, self.output, is_disc=False)
         # Even VGG's features change with exposure, so the input as it is would hold the result in the dark.
         content = as_bright_as(self.output.detach(), self.lq)
         if pixel_loss := self.losses.get("pixel_opt"):
             terms["l_pix"] = pixel_loss(self.output, content)
         if perceptual_loss := self.losses.get("perceptual_opt"):
             terms["l_percep"], terms["l_style"] = perceptual_loss(self.output, content)
-            if "d_local" in judges:
+            if "d_local" in nets:
                 terms["l_percep_local"], _ = perceptual_loss(self._patches(self.output), self._patches(content))
         return terms | self.further_terms(content)
 
-    def _adversarial(self, judges: dict[str, nn.Module], fake: Tensor, is_disc: bool) -> dict[str, Tensor | None]:
+    def _adversarial(self, nets: dict[str, nn.Module], fake: Tensor, is_disc: bool) -> dict[str, Tensor | None]:
         terms = {}
-        for label, judge in judges.items():
+        for label, net in nets.items():
             images = [self._patches(image) if label == "d_local" else image for image in (self.gt, fake)]
             # One pass for DDP's sake in the discriminator's step; two in the generator's, to skip a backward half.
-            scores = judge(torch.cat(images)).chunk(2) if is_disc else map(judge, images)
+            scores = net(torch.cat(images)).chunk(2) if is_disc else map(net, images)
             terms[f"l_{label}" if is_disc else f"l_g_against_{label}"] = self.gan_losses[label](*scores, is_disc)
         return terms
 
     def _draw_corners(self) -> list[tuple[int, int]]:
-        self.patch_size = min(self.opt["train"].get("patch_size", 32), *self.lq.shape[2:])
+        self.patch_size = min(self.train_options.patch_size, *self.lq.shape[2:])
         rows, columns = (side - self.patch_size for side in self.lq.shape[2:])
-        count = self.opt["train"].get("patches_per_image", 6)
-        return [(random.randint(0, rows), random.randint(0, columns)) for _ in range(count)]
+        return [
+            (random.randint(0, rows), random.randint(0, columns)) for _ in range(self.train_options.patches_per_image)
+        ]
 
     def _patches(self, images: Tensor) -> Tensor:
         side = self.patch_size

@@ -1,19 +1,25 @@
+from typing import Any
+
 from basicsr.utils.registry import MODEL_REGISTRY
 from torch import Tensor
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.models.base_model import CSDBaseModel
+from csd_basicsr.models.base_model import DECOMPOSITION_LOSSES, CSDBaseModel, TrainOptions
+
+
+class PairedTrainOptions(TrainOptions):
+    ssim_opt: Any = None
 
 
 @MODEL_REGISTRY.register()
 class CSDNetModel(CSDBaseModel):
     """Paired training. Each loss is on when the option file names it."""
 
-    loss_options = ("pixel_opt", "ssim_opt", "perceptual_opt")
+    declared_options = CSDBaseModel.declared_options | {"train": PairedTrainOptions}
 
     def init_training_settings(self) -> None:
         super().init_training_settings()
-        if not (self.losses.keys() & self.loss_options or self.further_keys):
+        if not self.losses.keys() - DECOMPOSITION_LOSSES:
             raise CSDError("CSDNetModel needs a loss on its result: name pixel_opt or perceptual_opt under train.")
 
     def image_losses(self) -> dict[str, Tensor | None]:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.networks import release
+from csd_basicsr.networks.catalogue import GENERATORS
 from csd_basicsr.networks.csd import NETWORKS
 from csd_basicsr.networks.record import RECORD_KEY, decode_record
 
@@ -17,7 +18,7 @@ from csd_basicsr.networks.record import RECORD_KEY, decode_record
 def read_weights(path: Path, param_key: str | None, network_type: str | None = None) -> dict[str, Tensor]:
     """The state dict under `param_key`, or else the only one in the file. The authors' come converted to ours."""
     saved = read_saved(path)
-    with blaming(path):
+    with loading(path):
         if isinstance(saved, dict) and param_key in (None, "params", "params_ema"):
             saved = next((saved[key] for key in (param_key, "params", "params_ema") if key in saved), saved)
         else:
@@ -30,10 +31,8 @@ def read_weights(path: Path, param_key: str | None, network_type: str | None = N
     return weights
 
 
-def recorded_options(weights: dict[str, Tensor]) -> dict[str, Any]:
-    if RECORD_KEY not in weights:
-        raise CSDError("its weights are not those of a CSD network")
-    return decode_record(weights[RECORD_KEY])
+def recorded_options(weights: dict[str, Tensor]) -> dict[str, Any] | None:
+    return decode_record(weights[RECORD_KEY]) if RECORD_KEY in weights else None
 
 
 def completed(asked: dict[str, Any], checkpoint: Path, strict: bool = True) -> dict[str, Any]:
@@ -41,9 +40,11 @@ def completed(asked: dict[str, Any], checkpoint: Path, strict: bool = True) -> d
 
     A contradiction is an error, unless loading is not strict: then the option file wins.
     """
+    if asked["type"] not in GENERATORS:
+        return asked
     weights = read_weights(checkpoint, "params", release.named_by_folder(checkpoint) or asked["type"])
-    with blaming(checkpoint):
-        return _merged(recorded_options(weights), asked, strict)
+    with loading(checkpoint):
+        return _merged(recorded_options(weights) or asked, asked, strict)
 
 
 def _merged(recorded: dict[str, Any], asked: dict[str, Any], strict: bool) -> dict[str, Any]:
@@ -65,7 +66,7 @@ def _merged(recorded: dict[str, Any], asked: dict[str, Any], strict: bool) -> di
 
 def read_saved(path: Path) -> Any:
     """Whatever `torch.save` wrote, as long as it is only tensors and plain values."""
-    with blaming(path), path.open("rb") as file:
+    with loading(path), path.open("rb") as file:
         try:
             return torch.load(file, map_location="cpu", weights_only=True)
         except Exception as error:  # damage surfaces as anything from EOFError to KeyError
@@ -73,7 +74,7 @@ def read_saved(path: Path) -> Any:
 
 
 @contextmanager
-def blaming(path: Path) -> Iterator[None]:
+def loading(path: Path) -> Iterator[None]:
     """Turn what goes wrong with a file's contents into an error that names the file."""
     try:
         yield

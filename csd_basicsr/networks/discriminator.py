@@ -2,7 +2,7 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
-from csd_basicsr.networks.layers import initialise
+from csd_basicsr.networks.layers import LEAK, initialise
 
 
 class CSDPatchDiscriminator(nn.Module):
@@ -12,7 +12,7 @@ class CSDPatchDiscriminator(nn.Module):
         super().__init__()
         self.layers = nn.Sequential()
         for channels, stride in zip(pairwise([3, width, 2 * width, 4 * width, 8 * width]), (2, 2, 2, 1), strict=True):
-            self.layers.extend([nn.Conv2d(*channels, 4, stride, padding=2), nn.LeakyReLU(0.2, inplace=True)])
+            self.layers.extend([nn.Conv2d(*channels, 4, stride, padding=2), nn.LeakyReLU(LEAK, inplace=True)])
         self.layers.append(nn.Conv2d(8 * width, 1, 4, padding=2))
         initialise(self)
 

@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
-from csd_basicsr.networks.record import encode_record
+from csd_basicsr.networks.description import Description
+from csd_basicsr.networks.record import RECORD_KEY, decode_record, encode_record
+from csd_basicsr.networks.thumbnail import to_thumbnail
 
 
 class Decomposition(NamedTuple):
@@ -18,15 +20,45 @@ class Decomposition(NamedTuple):
 
 
 class Generator(nn.Module):
-    """Enhances (N, 3, H, W) RGB images in 0..1, of any size. Keyword arguments replace fields of `defaults`."""
+    """Enhances (N, 3, H, W) RGB images in 0..1, of any size. Keyword arguments replace fields of `defaults`.
 
-    defaults: Any
-    multiple: int  # sides are padded to a multiple of this
-    reach: int  # a pixel of the result depends on no pixel farther away, except through the exposure
+    A subclass gives `defaults`, `description` and `enhance`, and `read_context` if it looks at the whole photo.
+    """
+
+    defaults: Any  # a frozen dataclass, whose fields are the keys under `network_g`
+    description: Description
+    weightless: tuple[str, ...] = ("floor",)  # settings that change what weights mean, and so are loaded with them
+    sensitive: tuple[str, ...] = ()  # patterns for the names of the modules that need fp32
+    is_joined_by_loss = False  # whether only a reconstruction loss ties the illumination to the result
 
     def __init__(self, **changes: Any) -> None:
         super().__init__()
         self.settings = replace(self.defaults, **changes)
+
+    def forward(
+        self, image: Tensor, decompose: bool = False, thumbnail: Tensor | None = None, context: Tensor | None = None
+    ) -> Any:
+        """The result, or its `Decomposition`. A crop comes with its photo's `thumbnail`, or the `context` of that."""
+        if image.ndim != 4 or image.shape[1] != 3:
+            raise ValueError(f"Expected RGB images of shape (N, 3, H, W), got {tuple(image.shape)}.")
+        if context is None and self.description.has_context:
+            context = self.read_context(to_thumbnail(image) if thumbnail is None else thumbnail)
+        return self.enhance(image, decompose, context)
+
+    def read_context(self, thumbnail: Tensor) -> Tensor:
+        """(N, 3, 48, 48) -> (N, C, 1, 1): all that the network knows of the photo as a whole. Video averages it."""
+        raise NotImplementedError
+
+    def enhance(self, image: Tensor, decompose: bool, context: Any) -> Tensor | Decomposition:
+        raise NotImplementedError
+
+    def parts(self) -> list["Generator"]:
+        """The networks that run one after another, each over the whole picture."""
+        return [self]
+
+    def decomposer(self) -> "Generator | None":
+        """The network that answers `decompose=True`, if one does."""
+        return self
 
     @property
     def options(self) -> dict[str, Any]:
@@ -36,7 +68,10 @@ class Generator(nn.Module):
     def get_extra_state(self) -> Tensor:
         return encode_record(self.options)
 
+    def set_extra_state(self, state: Tensor) -> None:
+        record = decode_record(state) or {}
+        self.settings = replace(self.settings, **{key: record[key] for key in self.weightless if key in record})
 
-def check_rgb(image: Tensor) -> None:
-    if image.ndim != 4 or image.shape[1] != 3:
-        raise ValueError(f"Expected RGB images of shape (N, 3, H, W), got {tuple(image.shape)}.")
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *arguments: Any) -> None:
+        state_dict.setdefault(prefix + RECORD_KEY, self.get_extra_state())  # bare weights leave the settings alone
+        super()._load_from_state_dict(state_dict, prefix, *arguments)

@@ -1,118 +1,66 @@
-"""The pieces that both streams of a CSD network are made of."""
+"""The layers that our networks are made of."""
 
 from collections import OrderedDict
-from itertools import pairwise
-from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
-from csd_basicsr.networks.kernels import Conv, Norm, max_pool, upsample
-from csd_basicsr.networks.settings import Settings
+LEAK = 0.2  # LeakyReLU's slope below zero
+INITIAL_DEVIATION = 0.02
 
 
-class Stage(NamedTuple):
-    """What a decoder stage gives, and one of its two inputs on either side of the division."""
-
-    output: Tensor
-    undivided: Tensor
-    divided: Tensor
+def conv(in_channels: int, out_channels: int, kernel: int = 3, stride: int = 1) -> nn.Conv2d:
+    """Padded with zeros, so that it divides the size by exactly `stride`."""
+    return nn.Conv2d(in_channels, out_channels, kernel, stride, padding=(kernel - 1) // 2)
 
 
-def divide(features: Tensor, gate: Tensor | None) -> Tensor:
-    """The CSD connection. The gate is fp32, so the division is too."""
-    return features if gate is None else (features / gate).to(features.dtype)
+def bilinear(factor: int = 2) -> nn.Upsample:
+    return nn.Upsample(scale_factor=factor, mode="bilinear")
 
 
 def initialise(network: nn.Module) -> None:
-    """Draw the weights as the authors' release does."""
+    """As in the authors' release: convolutions from N(0, 0.02), and BatchNorm's scales from N(1, 0.02)."""
     for module in network.modules():
         if isinstance(module, nn.Conv2d | nn.BatchNorm2d):
-            nn.init.normal_(module.weight, mean=0 if isinstance(module, nn.Conv2d) else 1, std=0.02)
+            nn.init.normal_(module.weight, mean=0 if isinstance(module, nn.Conv2d) else 1, std=INITIAL_DEVIATION)
 
 
 class Unit(nn.Sequential):
     """Convolution, LeakyReLU, BatchNorm in the authors' release; convolution, BatchNorm, ReLU in the paper's text."""
 
     def __init__(self, in_channels: int, width: int, order: str, normalised: bool = True) -> None:
-        conv = Conv(in_channels, width)
-        norm = Norm(width) if normalised else nn.Identity()
+        first, norm = conv(in_channels, width), nn.BatchNorm2d(width) if normalised else nn.Identity()
         if order == "release":
-            super().__init__(OrderedDict(conv=conv, activation=nn.LeakyReLU(0.2, inplace=True), norm=norm))
+            super().__init__(OrderedDict(conv=first, activation=nn.LeakyReLU(LEAK, inplace=True), norm=norm))
         else:
-            super().__init__(OrderedDict(conv=conv, norm=norm, activation=nn.ReLU(inplace=True)))
+            super().__init__(OrderedDict(conv=first, norm=norm, activation=nn.ReLU(inplace=True)))
 
 
-class InputUnit(Unit):
-    """A unit that ignores autocast: bf16 would merge neighbouring grey levels of a dark photo."""
+class Concatenate(nn.Module):
+    """y = [a, b, ...] along the channels, for a convolution to read."""
 
-    def forward(self, image: Tensor) -> Tensor:
-        device = image.device.type
-        with torch.autocast(device, enabled=False):
-            features: Tensor = super().forward(image)
-        return features.to(torch.get_autocast_dtype(device)) if torch.is_autocast_enabled(device) else features
+    def forward(self, *parts: Tensor) -> Tensor:
+        return torch.cat(parts, dim=1)
 
 
-class Head(Conv):
-    """A last convolution that ignores autocast, since the final division magnifies its rounding."""
+class Modulate(nn.Module):
+    """y = x * scale + shift, where `scale` and `shift` are (N, C, 1, 1)."""
 
-    def forward(self, features: Tensor) -> Tensor:  # type: ignore[override]
-        with torch.autocast(features.device.type, enabled=False):
-            return super().forward(features.to(self.weight.dtype))
-
-
-class Encoder(nn.Module):
-    """The contracting half of a U-Net. Its deepest level always has two units."""
-
-    def __init__(self, in_channels: int, settings: Settings) -> None:
-        super().__init__()
-        (*widths, deepest), order = settings.widths, settings.unit_order
-        first_units = [InputUnit(in_channels, widths[0], order), *(Unit(*pair, order) for pair in pairwise(widths))]
-        self.levels = nn.ModuleList(
-            nn.Sequential(first, *(Unit(width, width, order) for _ in range(settings.encoder_units - 1)))
-            for first, width in zip(first_units, widths, strict=True)
-        )
-        self.bottleneck = nn.ModuleList([Unit(widths[-1], deepest, order), Unit(deepest, deepest, order)])
-
-    def forward(self, features: Tensor, gate: Tensor | None = None) -> tuple[Tensor, list[Tensor]]:
-        """Return the deepest output and the skips, deepest last. A gate divides between the two deepest units."""
-        skips = []
-        for level in self.levels:
-            skips.append(level(features))
-            features = max_pool(skips[-1])
-        before, after = self.bottleneck
-        return after(divide(before(features), gate)), skips
+    def forward(self, features: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
+        return features * scale + shift
 
 
-class SkipStage(nn.Module):
-    """A decoder stage that joins the upsampled features with a skip, either or both divided by a gate."""
+class AddBlocks(nn.Module):
+    """y = x + shuffle(blocks): an (N, C, H, W) image plus (N, 4C, H/2, W/2) values, four for each 2x2 block."""
 
-    def __init__(self, in_channels: int, width: int, order: str, last: bool) -> None:
-        super().__init__()
-        self.up = Conv(in_channels, width)
-        self.units = nn.Sequential(Unit(2 * width, width, order), Unit(width, width, order, normalised=not last))
-
-    def forward(self, features: Tensor, skip: Tensor, gate: Tensor | None = None, half: str = "both") -> Stage:
-        before = {"upsampled": self.up(upsample(features)), "skip": skip}
-        after = {name: divide(part, gate) if half in (name, "both") else part for name, part in before.items()}
-        shown = "skip" if half == "skip" else "upsampled"
-        return Stage(self.units(list(after.values())), before[shown], after[shown])
+    def forward(self, image: Tensor, blocks: Tensor) -> Tensor:
+        return image + F.pixel_shuffle(blocks, 2)
 
 
-class PlainStage(nn.Module):
-    """A decoder stage with no skip: the illumination's, when the streams share an encoder."""
+class ColourMap(nn.Module):
+    """y = M x + b at each pixel, where `colour` is (N, 12, 1, 1): the 3x3 matrix M by rows, then b."""
 
-    def __init__(self, in_channels: int, width: int, order: str, last: bool) -> None:
-        super().__init__()
-        self.unit = Unit(in_channels, width, order, normalised=not last)
-
-    def forward(self, features: Tensor, _skip: Tensor) -> Stage:
-        upsampled = upsample(features)
-        return Stage(self.unit(upsampled), upsampled, upsampled)
-
-
-def decoder(stage: type[SkipStage | PlainStage], in_channels: int, settings: Settings) -> nn.ModuleList:
-    """Stages that lead from the deepest level back to the first."""
-    steps = list(pairwise([in_channels, *reversed(settings.widths[:-1])]))
-    order = settings.unit_order
-    return nn.ModuleList(stage(*step, order, last=number == len(steps)) for number, step in enumerate(steps, 1))
+    def forward(self, image: Tensor, colour: Tensor) -> Tensor:
+        matrix, offset = colour.flatten(2).split([9, 3], dim=1)
+        return torch.baddbmm(offset, matrix.reshape(-1, 3, 3), image.flatten(2)).view(image.shape)

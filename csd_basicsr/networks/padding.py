@@ -5,10 +5,6 @@ import torch.nn.functional as F
 from torch import Tensor
 
 
-def rounded_up(side: int, multiple: int) -> int:
-    return (side + multiple - 1) // multiple * multiple
-
-
 def pad_to(image: Tensor, height: int, width: int) -> Tensor:
     """Reflect an (N, C, H, W) image outwards. The smaller half of the padding goes to the top and left."""
     rows, columns = image.shape[2:]

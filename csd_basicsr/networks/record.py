@@ -17,9 +17,15 @@ def encode_record(options: dict[str, Any]) -> Tensor:
     return torch.tensor(list(json.dumps({"format": FORMAT_VERSION} | options).encode()), dtype=torch.uint8)
 
 
-def decode_record(record: Tensor) -> dict[str, Any]:
-    """The network's `type` and settings, as they would stand under `network_g`."""
-    options: dict[str, Any] = json.loads(bytes(record.tolist()))
+def decode_record(record: Tensor) -> dict[str, Any] | None:
+    """The network's `type` and settings, as they would stand under `network_g`.
+
+    Averaging two state dicts leaves equal records intact, as floats. One that it has garbled gives None.
+    """
+    try:
+        options: dict[str, Any] = json.loads(bytes(map(round, record.tolist())))
+    except ValueError:
+        return None
     if (version := options.pop("format")) > FORMAT_VERSION:
         raise CSDError(f"it has format {version}, and this csd_basicsr reads up to {FORMAT_VERSION}; upgrade it")
     return options

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from csd_basicsr.report.runs import Run
+from csd_basicsr.runs.records import RunRecord
 
 WIDTH, HEIGHT, MOST_POINTS = 320, 150, 300
 
@@ -19,7 +19,7 @@ class Chart:
     lines: dict[int, list[tuple[float, float]]]  # by the run's position, in pixels from the top left
 
 
-def charts(runs: list[Run]) -> list[Chart]:
+def charts(runs: list[RunRecord]) -> list[Chart]:
     """One for each validation score and loss that any run has logged, the scores first."""
     series: dict[str, dict[int, dict[int, float]]] = {}
     for position, run in enumerate(runs):
@@ -42,6 +42,6 @@ def _chart(title: str, by_run: dict[int, dict[int, float]]) -> Chart:
 
 
 def _thinned(points: dict[int, float]) -> list[tuple[float, float]]:
-    """Averaged in groups where a long run has more points than the chart has room for."""
+    """Averaged in groups where a long run has more points than the chart can show."""
     groups = np.array_split(np.array(list(points.items())), min(len(points), MOST_POINTS))
     return [(group[-1, 0], group[:, 1].mean()) for group in groups]

@@ -11,8 +11,9 @@ import cv2
 import numpy as np
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.host.images import FileImage, LmdbImage, StoredImage, list_images, to_float
-from csd_basicsr.report.runs import Run
+from csd_basicsr.media.pixels import shrunk, to_float
+from csd_basicsr.runs.records import RunRecord
+from csd_basicsr.storage.images import FileImage, LmdbImage, StoredImage, list_images
 
 MOST_SHOWN, LONGEST_SIDE = 15, 640
 
@@ -33,7 +34,7 @@ class Gallery:
     images: dict[str, list[Result]]
 
 
-def galleries(runs: list[Run]) -> Iterator[Gallery]:
+def galleries(runs: list[RunRecord]) -> Iterator[Gallery]:
     for data_set in dict.fromkeys(name for run in runs for name in run.summaries):
         scored = [(run, run.summaries[data_set]) for run in runs if data_set in run.summaries]
         metric, details = next(iter(scored[0][1]["metrics"].items()), (None, {"better": None}))
@@ -61,7 +62,7 @@ def _worst_first(summaries: list[dict[str, Any]], metric: str | None, better: st
     return sorted(merit, key=merit.__getitem__)
 
 
-def _inputs(run: Run, summary: dict[str, Any]) -> dict[str, StoredImage]:
+def _inputs(run: RunRecord, summary: dict[str, Any]) -> dict[str, StoredImage]:
     """By LMDB key or file name. Empty if the data set is no longer at hand."""
     try:
         images = list_images(run.working_directory / summary["inputs"])
@@ -77,9 +78,6 @@ def _file(path: Path) -> StoredImage | None:
 def _embedded(image: StoredImage | None) -> str | None:
     if image is None:
         return None
-    pixels = to_float(image.pixels())
-    if (shrink := LONGEST_SIDE / max(pixels.shape)) < 1:
-        size = [max(round(side * shrink), 1) for side in pixels.shape[1::-1]]
-        pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+    pixels = shrunk(to_float(image.pixels()), LONGEST_SIDE)
     jpeg = cv2.imencode(".jpg", (255 * pixels.clip(0, 1)).round().astype(np.uint8), (cv2.IMWRITE_JPEG_QUALITY, 88))[1]
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg.tobytes()).decode()}"

@@ -4,10 +4,10 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.host.files import write_whole
 from csd_basicsr.report import curves, tables
 from csd_basicsr.report.gallery import galleries
-from csd_basicsr.report.runs import read_runs
+from csd_basicsr.runs.records import read_runs
+from csd_basicsr.storage.atomic import write_whole
 
 
 def write_report(folders: list[Path], output: Path) -> None:

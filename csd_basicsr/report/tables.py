@@ -7,12 +7,12 @@ from datetime import timedelta
 
 from tabulate import tabulate
 
-from csd_basicsr.report.runs import Run
+from csd_basicsr.runs.records import RunRecord
 
 Table = list[list[str]]  # the first row is the heading
 
 
-def score_table(runs: list[Run]) -> Table:
+def score_table(runs: list[RunRecord]) -> Table:
     columns = dict.fromkeys(
         (data_set, metric, details["better"])
         for run in runs
@@ -37,7 +37,7 @@ def _figure(value: float) -> str:
     return f"{value:.3f}" if abs(value) < 10 else f"{value:.2f}"
 
 
-def conventions(runs: list[Run]) -> dict[str, list[str]]:
+def conventions(runs: list[RunRecord]) -> dict[str, list[str]]:
     """Each convention in use, with the runs that were scored by it."""
     users: dict[str, dict[str, None]] = {}
     for run in runs:

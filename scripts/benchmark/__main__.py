@@ -10,7 +10,7 @@ from benchmark.harness import compare
 from benchmark.machine import describe, operations
 from benchmark.rows import GROUPS
 
-COLUMNS = "Path", "Baseline", "Ours, ms", "Baseline, ms", "Ratio", "Aim", "Ours, MB", "Baseline, MB", "Of peak"
+COLUMNS = "Path", "Baseline", "Ours, ms", "Baseline, ms", "Ratio", "Ours, MB", "Baseline, MB", "Of peak"
 
 
 def parse_flags() -> argparse.Namespace:
@@ -47,7 +47,6 @@ def main() -> None:
                 row.name,
                 label,
                 *times,
-                f"{row.aim:.2g}x",
                 f"{ours.megabytes:,.0f}",
                 f"{best.megabytes:,.0f}",
                 share,

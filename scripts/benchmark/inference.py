@@ -100,31 +100,34 @@ def enhance_command(source: Path) -> Work:
 
 def photos_step_by_step(folder: Path) -> Work:
     """Decoding, enhancing and encoding with no overlap, so that the time is their sum."""
-    from csd_basicsr.inference.formats import pillow
+    from csd_basicsr.media.codecs import pillow
+    from csd_basicsr.media.frames import MOST_PIXELS
 
     enhance = csd_basicsr.Enhancer()
 
     def work() -> None:
         for file in folder.iterdir():
-            photo = pillow.read(file)
-            photo.frames[0].pixels = enhance(photo.frames[0].pixels)
+            with file.open("rb") as source:
+                [frame] = pillow.read(source, MOST_PIXELS)
+            frame.pixels = enhance(frame.pixels)
             with folder.with_suffix(".jpg").open("wb") as target:
-                pillow.write(photo, target)
+                pillow.write([frame], target)
 
     return work
 
 
 def clip_step_by_step(file: Path) -> Work:
-    from csd_basicsr.inference.clips import ClipReader, ClipWriter, av
+    from csd_basicsr.media.formats import VideoFormat
+    from csd_basicsr.media.video import VideoReader, VideoWriter, av
 
     enhance = csd_basicsr.Enhancer()
 
     def work() -> None:
         with av.open(file) as source, av.open(file.with_stem("steps"), "w") as target:
-            clip = ClipReader(source)
+            clip = VideoReader(source)
             decoded = list(clip)
             enhanced = [enhance(frame.rgb) for frame in decoded]
-            writer = ClipWriter(target, clip, decoded[0].original, enhanced[0].shape)
+            writer = VideoWriter(target, VideoFormat(".mp4", "mp4"), clip, decoded[0].original, enhanced[0].shape)
             for frame, rgb in zip(decoded, enhanced, strict=True):
                 writer.write(frame, rgb)
             writer.finish()

@@ -10,7 +10,7 @@ def describe() -> tuple[str, float]:
     """In words, and the operations a second of a large matrix product in the type that the fast path uses."""
     import torch
 
-    from csd_basicsr.networks.precision import mixed_dtype
+    from csd_basicsr.tuning.precision import mixed_dtype
 
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     dtype, side = mixed_dtype(torch.nn.Identity(), device) or torch.float32, 8192 if device.type == "cuda" else 1536
@@ -21,7 +21,7 @@ def describe() -> tuple[str, float]:
 
 
 def operations(model: str, size: Size) -> int:
-    """Counted on a small picture, and scaled. With gradients on, so that no faster kernel adds zeros to multiply."""
+    """Counted on a small picture, and scaled."""
     import torch
     from torch.utils.flop_counter import FlopCounterMode
 

@@ -2,23 +2,21 @@
 
 from typing import Any
 
-from basicsr.utils.registry import LOSS_REGISTRY, METRIC_REGISTRY, MODEL_REGISTRY
+from basicsr.utils.registry import ARCH_REGISTRY, LOSS_REGISTRY, METRIC_REGISTRY, MODEL_REGISTRY
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.host.further_losses import further_keys
 from csd_basicsr.host.optimisation import SCHEDULERS
-from csd_basicsr.host.optimizers import OPTIMIZERS
+from csd_basicsr.host.optimiser_table import OPTIMIZERS
 from csd_basicsr.host.options import schema
 from csd_basicsr.host.options.components import check_component, look_up
 from csd_basicsr.host.options.datasets import check_datasets
-from csd_basicsr.host.options.file import OptionFile
-from csd_basicsr.host.options.networks import check_network
+from csd_basicsr.host.options.declarations import guessed_model_keys, model_rules
+from csd_basicsr.host.options.option_file import OptionFile
 from csd_basicsr.host.options.plugins import import_plugin
-from csd_basicsr.host.options.problems import Problems, nearest
+from csd_basicsr.host.options.problems import Problems
 from csd_basicsr.host.options.sections import check_section
-from csd_basicsr.host.reflection import words_in_source
-
-Section = dict[str, Any]
+from csd_basicsr.host.options.values import Checkpoint, ExistingPath, Mapping, nearest
 
 
 def check_options(file: OptionFile, is_train: bool) -> None:
@@ -28,21 +26,22 @@ def check_options(file: OptionFile, is_train: bool) -> None:
     model = look_up(problems, ("model_type",), options.get("model_type"), MODEL_REGISTRY)
     if not model:
         problems.raise_any()
-    words = _model_words(model)
-    for key in file.anchor_holders - schema.Top.model_fields.keys() - words:
+    top, own, guessed = schema.TrainingTop if is_train else schema.TestTop, *_read_by(model, "top")
+    known = {*top.model_fields, *own.model_fields, *guessed}
+    for key in file.anchor_holders - known:
         del options[key]
-    if not check_section(problems, (), options, schema.TrainingTop if is_train else schema.TestTop, words):
+    if not check_section(problems, (), options, top, own, guessed):
         problems.raise_any()
 
     for key in options:
-        if key == "network_g" or (key.startswith("network_") and key in words):
-            check_network(problems, (key,), options[key], bool(options["path"].get(f"pretrain_{key}")))
+        if key.startswith("network_") and key in known:
+            check_component(problems, (key,), options[key], ARCH_REGISTRY)
     check_datasets(problems, options, is_train)
-    _check_paths(problems, options["path"], words, is_train)
+    _check_paths(problems, options["path"], model, is_train)
     if is_train:
-        _check_train(problems, options["train"], words.union(further_keys(model, options["train"])))
+        _check_train(problems, options["train"], model)
     if "val" in options:
-        _check_val(problems, options["val"], words, is_train)
+        _check_val(problems, options["val"], model, is_train)
     if check_section(problems, ("logger",), options["logger"], schema.Logger):
         check_section(problems, ("logger", "wandb"), options["logger"].get("wandb", {}), schema.Wandb)
     check_section(problems, ("dist_params",), options.get("dist_params", {}), schema.Distribution)
@@ -57,40 +56,38 @@ def _import_plugins(problems: Problems, plugins: Any) -> None:
             problems.add(("plugins",), plugin, str(error))
 
 
-def _model_words(model: type) -> frozenset[str]:
-    """BasicSR's source mentions ema_decay, say, which must not make that key valid outside its own section."""
-    placed = schema.MODEL_KEYS - schema.CLASS_KEYS
-    return (words_in_source(model) - placed) | words_in_source(model, skipping=("basicsr", "csd_basicsr"))
+def _read_by(model: type, place: str) -> tuple[Any, frozenset[str]]:
+    return model_rules(model, place), guessed_model_keys(model, place)
 
 
-def _check_paths(problems: Problems, paths: Section, words: frozenset[str], is_train: bool) -> None:
-    check_section(problems, ("path",), paths, schema.Paths, words)
-    for key in paths:
-        if key.startswith(("pretrain_network", "resume_state")):
-            problems.require_path(("path", key), paths)
+def _check_paths(problems: Problems, paths: Mapping, model: type, is_train: bool) -> None:
+    check_section(problems, ("path",), paths, schema.Paths, *_read_by(model, "path"))
+    for key, value in paths.items():
+        if key.startswith(("pretrain_network", "resume_state")) and isinstance(value, str):
+            paths[key] = problems.typed(("path", key), value, ExistingPath if key == "resume_state" else Checkpoint)
     if not (is_train or paths.get("pretrain_network_g")):
         problems.add(("path", "pretrain_network_g"), None, "is required, or a random network would be scored")
 
 
-def _check_train(problems: Problems, train: Section, words: frozenset[str]) -> None:
-    is_sound = check_section(problems, ("train",), train, schema.Train, words)
+def _check_train(problems: Problems, train: Mapping, model: type) -> None:
+    own, guessed = _read_by(model, "train")
+    is_sound = check_section(problems, ("train",), train, schema.Train, own, guessed.union(further_keys(model, train)))
     for key, section in train.items():
         keys, kind = ("train", key), str(section.get("type")) if isinstance(section, dict) else ""
         registry = OPTIMIZERS if key.startswith("optim_") else SCHEDULERS if key == "scheduler" else LOSS_REGISTRY
         names_a_class = section is not None and (registry is not LOSS_REGISTRY or key.endswith("_opt"))
-        model_builds_it = kind not in registry and kind in words
+        model_builds_it = kind not in registry and kind in guessed
         if not names_a_class or model_builds_it or keys in problems.found:
             continue
         # The library's optimisers take any keyword, and ignore a mistyped one.
         if check_component(problems, keys, section, registry, also=() if registry is OPTIMIZERS else None):
-            problems.require_path((*keys, "vgg_weights"), section)
             if kind == "PerceptualLoss" and section.get("criterion") == "l2":
-                problems.add((*keys, "criterion"), "l2", "crashes in BasicSR; CSDPerceptualLoss is a squared error")
+                problems.add((*keys, "criterion"), "l2", "crashes in BasicSR; use l1 or fro")
             if kind == "CosineAnnealingRestartLR" and is_sound:
                 _check_periods(problems, section, train["total_iter"])
 
 
-def _check_periods(problems: Problems, scheduler: Section, total_iter: int) -> None:
+def _check_periods(problems: Problems, scheduler: Mapping, total_iter: int) -> None:
     keys, periods = ("train", "scheduler", "periods"), scheduler["periods"]
     if sum(periods) + 1 < total_iter:
         problems.add(keys, periods, f"end before total_iter ({total_iter})")
@@ -98,8 +95,10 @@ def _check_periods(problems: Problems, scheduler: Section, total_iter: int) -> N
         problems.add(keys, periods, "should be as many as restart_weights")
 
 
-def _check_val(problems: Problems, val: Section, words: frozenset[str], is_train: bool) -> None:
-    if not check_section(problems, ("val",), val, schema.TrainingVal if is_train else schema.Val, words):
+def _check_val(problems: Problems, val: Mapping, model: type, is_train: bool) -> None:
+    if not check_section(
+        problems, ("val",), val, schema.TrainingVal if is_train else schema.Val, *_read_by(model, "val")
+    ):
         return
     metrics = {name: section for name, section in val.pop("metrics", {}).items() if section}
     for name, section in metrics.items():

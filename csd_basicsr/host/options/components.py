@@ -1,18 +1,18 @@
 """Checking the sections that name a class and give its arguments: networks, losses, metrics and optimisation."""
 
-from collections.abc import Collection
-from inspect import Parameter
+from collections.abc import Callable, Collection
+from inspect import Parameter, signature
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-
-from csd_basicsr.host.options.file import Keys
-from csd_basicsr.host.options.problems import Problems, nearest
-from csd_basicsr.host.options.schema import ARGUMENT_TYPES, Number
-from csd_basicsr.host.reflection import keyword_parameters, words_in_source
+from csd_basicsr.host.options.declarations import words_in_source
+from csd_basicsr.host.options.option_file import Keys
+from csd_basicsr.host.options.problems import Problems
+from csd_basicsr.host.options.schema import ARGUMENT_TYPES
+from csd_basicsr.host.options.values import Number, nearest
 
 GIVEN_BY_THE_RUN = {"params", "optimizer", "total_iter", "img", "img2"}
 TYPE_BY_DEFAULT: dict[type, Any] = {bool: bool, float: Number, int: Number}
+OWN_CHECKS: dict[Any, Callable[[Problems, Keys, dict[str, Any]], bool]] = {}  # where a signature does not tell enough
 
 
 def look_up(problems: Problems, keys: Keys, name: Any, registry: Any) -> Any:
@@ -37,33 +37,33 @@ def check_component(
         return False
     if not (component := look_up(problems, (*keys, "type"), section.get("type"), registry)):
         return False
-    parameters, takes_others = keyword_parameters(component)
-    parameters = {name: parameter for name, parameter in parameters.items() if name not in GIVEN_BY_THE_RUN}
-    before = len(problems.found)
+    if component in OWN_CHECKS:
+        return OWN_CHECKS[component](problems, keys, section)
+    every, before = signature(component).parameters.values(), len(problems.found)
+    takes_others = any(each.kind is each.VAR_KEYWORD for each in every)
+    named = (each for each in every if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY))
+    parameters = {each.name: each for each in named if each.name not in GIVEN_BY_THE_RUN}
     for name, parameter in parameters.items():
         if name not in section and (parameter.default is Parameter.empty or name == "lr"):
             problems.add((*keys, name), None, f"is required by {section['type']}")
     for name, value in section.items():
         if name in parameters or name in (also or ()):
-            default = parameters[name].default if name in parameters else None
-            section[name] = _typed(problems, (*keys, name), value, default)
+            parameter = parameters.get(name, Parameter(name, Parameter.KEYWORD_ONLY))
+            section[name] = _typed(problems, (*keys, name), value, parameter, component.__module__)
         elif name != "type" and not (takes_others and (also is None or name in words_in_source(component))):
             problems.add((*keys, name), value, f"is not a key of {section['type']}{nearest(name, parameters)}")
     return len(problems.found) == before
 
 
-def _typed(problems: Problems, keys: Keys, value: Any, default: Any) -> Any:
-    """Hold a value to its name's known type, or else to the kind of its default."""
-    expected = TYPE_BY_DEFAULT.get(type(default))
-    if not keys[0].startswith("network_"):
-        expected = ARGUMENT_TYPES.get(keys[-1], expected)
-    elif isinstance(value, list | dict):
+def _typed(problems: Problems, keys: Keys, value: Any, parameter: Parameter, module: str) -> Any:
+    """Hold a value to its name's known type, or to our own annotation, or else to the kind of its default."""
+    is_network = keys[0].startswith("network_")
+    if keys[-1] in ARGUMENT_TYPES and not is_network:
+        return problems.typed(keys, value, ARGUMENT_TYPES[keys[-1]])
+    if module.startswith("csd_basicsr."):
+        return problems.typed(keys, value, parameter.annotation)
+    expected = TYPE_BY_DEFAULT.get(type(parameter.default))
+    if expected is None or value is None or (is_network and isinstance(value, list | dict)):
         return value  # networks often take a list where their default is one number
-    if expected is None or (value is None and keys[-1] not in ARGUMENT_TYPES):
-        return value
-    try:
-        typed = TypeAdapter(expected).validate_python(value)
-    except ValidationError as error:
-        problems.add_invalid(keys, error)
-        return value
-    return int(typed) if type(default) is int and expected is Number and typed.is_integer() else typed
+    typed = problems.typed(keys, value, expected)
+    return int(typed) if type(parameter.default) is int and isinstance(typed, float) and typed.is_integer() else typed

@@ -6,15 +6,13 @@ from typing import Any
 from basicsr.utils import FileClient
 from basicsr.utils.registry import DATASET_REGISTRY, MODEL_REGISTRY
 
-from csd_basicsr.host.further_losses import further_keys
+from csd_basicsr.host.further_losses import compares_images
 from csd_basicsr.host.options import schema
 from csd_basicsr.host.options.components import look_up
-from csd_basicsr.host.options.file import Keys
+from csd_basicsr.host.options.declarations import dataset_rules, words_in_source
+from csd_basicsr.host.options.option_file import Keys
 from csd_basicsr.host.options.problems import Problems
 from csd_basicsr.host.options.sections import check_section
-from csd_basicsr.host.reflection import words_in_source
-
-TWO_SIDED = ("CSDPairedDataset", "CSDUnpairedDataset", "PairedImageDataset")
 
 
 def is_absent(dataset: dict[str, Any]) -> bool:
@@ -41,62 +39,24 @@ def check_datasets(problems: Problems, options: dict[str, Any], is_train: bool) 
             names.append(name)
         elif not (is_train and phase == "train"):
             problems.add(keys, None, f"should be called {phases}")
-        _check_dataset(problems, keys, section)
+        _check_dataset(problems, keys, section, options)
     if datasets and all(map(is_absent, datasets.values())):
         problems.add(("datasets",), None, f"none of {', '.join(sorted(names))} is prepared")
-    if is_train and datasets.get("train", {}).get("type") == "CSDUnpairedDataset":
-        _check_unpaired(problems, MODEL_REGISTRY.get(options["model_type"]), options["train"])
 
 
-def _check_unpaired(problems: Problems, model: type, train: dict[str, Any]) -> None:
-    if not getattr(model, "is_unpaired", False):
-        for key in filter(train.get, ["pixel_opt", "ssim_opt", *further_keys(model, train)]):
-            problems.add(("train", key), None, "would compare each result with an unrelated photo")
-
-
-def _check_dataset(problems: Problems, keys: Keys, section: dict[str, Any]) -> None:
-    dataset = look_up(problems, (*keys, "type"), section.get("type"), DATASET_REGISTRY)
-    is_train = keys[-1] == "train"
-    rules = schema.TrainingDataset if is_train else schema.Dataset
-    if not (dataset and check_section(problems, keys, section, rules, words_in_source(dataset))):
+def _check_dataset(problems: Problems, keys: Keys, section: dict[str, Any], options: dict[str, Any]) -> None:
+    if not (dataset := look_up(problems, (*keys, "type"), section.get("type"), DATASET_REGISTRY)):
         return
-    if section["type"] in TWO_SIDED:
-        for key in {"dataroot_lq", "dataroot_gt", *(["gt_size"] if is_train else [])} - section.keys():
-            problems.add((*keys, key), None, f"is required by {section['type']}")
-    if section["type"] == "CSDMixedDataset":
-        _check_sources(problems, keys, section)
-    if is_train:
-        _check_phases(problems, keys, section)
-
-    root = Path(str(section.get("dataroot_gt") or section.get("dataroot_lq")))
-    backend = section.setdefault("io_backend", {"type": "lmdb" if root.suffix == ".lmdb" else "disk"}).get("type")
-    look_up(problems, (*keys, "io_backend", "type"), backend, FileClient._backends)
-    if backend in ("disk", "lmdb") and not is_absent(section):
-        for key in ("dataroot_lq", "dataroot_gt", "meta_info_file", "more_pairs"):
-            problems.require_path((*keys, key), section)
-
-
-def _check_phases(problems: Problems, keys: Keys, section: dict[str, Any]) -> None:
-    previous = 0
-    for position, phase in enumerate(section.get("progressive", [])):
-        phase_keys = (*keys, "progressive", str(position))
-        if check_section(problems, phase_keys, phase, schema.Phase):
-            if phase["after"] <= previous:
-                problems.add((*phase_keys, "after"), phase["after"], f"should be later than {previous}, the one before")
-            if "gt_size" in phase and "gt_size" not in section:
-                problems.add((*phase_keys, "gt_size"), phase["gt_size"], "needs a gt_size for the data set to start at")
-            previous = phase["after"]
-
-
-def _check_sources(problems: Problems, keys: Keys, section: dict[str, Any]) -> None:
-    for key in {"sources", "gt_size"} - section.keys():
-        problems.add((*keys, key), None, "is required by CSDMixedDataset")
-    for key in {"dataroot_lq", "dataroot_gt", "darken"} & section.keys():
-        problems.add((*keys, key), None, "belongs to each of CSDMixedDataset's sources")
-    for position, source in enumerate(section.get("sources", [])):
-        source_keys = (*keys, "sources", str(position))
-        if check_section(problems, source_keys, source, schema.Source, ["darken"]):
-            if (source["kind"] == "pairs") != ("dataroot_lq" in source):
-                problems.add((*source_keys, "dataroot_lq"), None, "is required for pairs, and only for them")
-            for key in ("dataroot_lq", "dataroot_gt"):
-                problems.require_path((*source_keys, key), source)
+    is_train, given = keys[-1] == "train", section.get("io_backend")
+    is_local = not isinstance(given, dict) or given.get("type") in ("disk", "lmdb")
+    rules = schema.TrainingDataset if is_train else schema.Dataset, dataset_rules(dataset, is_train)
+    if check_section(problems, keys, section, *rules, words_in_source(dataset), is_local and not is_absent(section)):
+        root = Path(str(section.get("dataroot_gt") or section.get("dataroot_lq")))
+        backend = section.setdefault("io_backend", {"type": "lmdb" if root.suffix == ".lmdb" else "disk"}).get("type")
+        backends = {"disk": True, "lmdb": True} if hasattr(dataset, "declared_options") else FileClient._backends
+        look_up(problems, (*keys, "io_backend", "type"), backend, backends)
+    model = MODEL_REGISTRY.get(options["model_type"])
+    if is_train and getattr(dataset, "is_unpaired", False) and not getattr(model, "is_unpaired", False):
+        for key, loss in (options.get("train") or {}).items():
+            if key.endswith("_opt") and key != "perceptual_opt" and compares_images(loss):
+                problems.add(("train", key), None, "would compare each result with an unrelated photo")

@@ -1,96 +1,81 @@
-"""The keys that BasicSR's pipeline reads: their types, ranges and defaults. A default of None is not filled in."""
+"""The keys that BasicSR's pipeline and its own classes read. A default of None is not filled in."""
 
-from pathlib import PurePath
+from itertools import pairwise
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import Field, field_validator, model_validator
 
-
-def _not_a_switch(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("should be a number")
-    return value
-
-
-def _inside_its_folder(name: str) -> str:
-    path = PurePath(name)
-    if not path.parts or path.is_absolute() or ".." in path.parts:
-        raise ValueError("names a folder, so it cannot be empty or absolute, or hold '..'")
-    return name
-
-
-def _gpu_count(value: Any) -> Any:
-    if value != "auto" and not (type(value) is int and value >= 0):
-        raise ValueError("should be auto, or 0 or more")
-    return value
-
-
-Whole = Annotated[int, BeforeValidator(_not_a_switch)]
-Number = Annotated[float, BeforeValidator(_not_a_switch), Field(allow_inf_nan=False)]
-Count = Annotated[Whole, Field(ge=1)]
-NotNegative = Annotated[Number, Field(ge=0)]
-Share = Annotated[Number, Field(ge=0, lt=1)]
-Name = Annotated[str, AfterValidator(_inside_its_folder)]
-Factors = Annotated[list[Annotated[Number, Field(ge=1)]], Field(min_length=2, max_length=2)]
-Keys = dict[str, Any]
-
-
-class Section(BaseModel):
-    # Other keys may belong to the class that the file names; the checker asks it.
-    model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True, protected_namespaces=())
+from csd_basicsr.host.options.values import (
+    Count,
+    CountFromZero,
+    Entry,
+    Mapping,
+    Name,
+    NotNegative,
+    Number,
+    PathOrOther,
+    Positive,
+    Section,
+    Share,
+    Whole,
+    refusal,
+)
 
 
 class Top(Section):
     name: Name
     model_type: str
     scale: Count = 1
-    num_gpu: Annotated[Any, AfterValidator(_gpu_count)] = 1
+    num_gpu: Any = 1
     manual_seed: Annotated[Whole, Field(ge=0, lt=2**31)] | None = None
-    tuned: bool | None = None
     find_unused_parameters: bool | None = None
     plugins: list[str] | None = None
-    datasets: dict[str, Keys | None]
-    network_g: Keys
-    path: Keys = {}
-    train: Keys | None = None
-    val: Keys | None = None
-    logger: Keys = {}
-    dist_params: Keys | None = None
+    datasets: dict[str, Mapping | None]
+    network_g: Mapping
+    path: Mapping = {}
+    train: Mapping | None = None
+    val: Mapping | None = None
+    logger: Mapping = {}
+    dist_params: Mapping | None = None
+
+    @field_validator("num_gpu")
+    @classmethod
+    def _gpu_count(cls, value: Any) -> Any:
+        if value != "auto" and not (type(value) is int and value >= 0):
+            raise ValueError("should be auto, or 0 or more")
+        return value
 
 
 class TrainingTop(Top):
-    train: Keys
+    train: Mapping
 
 
 class TestTop(Top):
-    val: Keys = {}
+    val: Mapping = {}
 
 
 class Dataset(Section):
     name: Name
     type: str
-    dataroot_lq: Any = None
-    dataroot_gt: Any = None
-    meta_info_file: Any = None
     optional: bool | None = None
-    io_backend: Keys | None = None
+    io_backend: Mapping | None = None
     gt_size: Count | None = None
     use_hflip: bool | None = None
     use_rot: bool | None = None
-    darken: Factors | None = None
-    sources: Annotated[list[Keys], Field(min_length=1)] | None = None
-    cache_megabytes: NotNegative | None = None
-    more_pairs: str | None = None
     batch_size_per_gpu: Count | None = None
-    num_worker_per_gpu: Annotated[Whole, Field(ge=0)] | None = None
+    num_worker_per_gpu: CountFromZero | None = None
     dataset_enlarge_ratio: Annotated[Number, Field(ge=1)] | None = None
     prefetch_mode: Literal["cpu", "cuda"] | None = None
     num_prefetch_queue: Count | None = None
     pin_memory: bool | None = None
     persistent_workers: bool | None = None
-    # BasicSR's own files give these to data sets that do not read them.
-    use_shuffle: bool | None = None
-    interval_list: list[int] | None = None
+    use_shuffle: bool | None = None  # BasicSR's own files have it, though training always shuffles
+
+
+class SizeChange(Entry):
+    after: Count
+    gt_size: Count | None = None
+    batch_size_per_gpu: Count | None = None
 
 
 class TrainingDataset(Dataset):
@@ -98,30 +83,35 @@ class TrainingDataset(Dataset):
     use_hflip: bool = False
     use_rot: bool = False
     batch_size_per_gpu: Count
-    num_worker_per_gpu: Annotated[Whole, Field(ge=0)] = 0
-    progressive: list[Keys] | None = None
+    num_worker_per_gpu: CountFromZero = 0
+    progressive: list[SizeChange] | None = None
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Any:
+        changes = self.progressive or []
+        for position, (before, change) in enumerate(pairwise(changes), 1):
+            if change.after <= before.after:
+                problem = f"should be later than {before.after}, the one before"
+                raise refusal(("progressive", position, "after"), change.after, problem)
+        if not self.gt_size and any(change.gt_size for change in changes):
+            raise refusal(("gt_size",), None, "is required, for progressive to start from")
+        return self
 
 
-class Phase(Section):
-    after: Count
-    gt_size: Count | None = None
-    batch_size_per_gpu: Count | None = None
+class StockDataset(Section):
+    dataroot_lq: PathOrOther = None
+    dataroot_gt: PathOrOther = None
+    meta_info_file: PathOrOther = None
+    interval_list: list[int] | None = None  # BasicSR's own files give it to data sets that do not read it
 
 
-class Source(Section):
-    kind: Literal["pairs", "nights", "keep"]
-    dataroot_lq: str | None = None
-    dataroot_gt: str
-    share: Annotated[Number, Field(gt=0)] | None = None
-    sharpen: NotNegative | None = None
-    darken: Factors | None = None
+class StockPairs(StockDataset):
+    dataroot_lq: PathOrOther
+    dataroot_gt: PathOrOther
 
 
-class Stage(Section):
-    network: Keys
-    weights: str | None = None
-    frozen: bool | None = None
-    multiple: Count | None = None
+class StockPairsToCrop(StockPairs):
+    gt_size: Count
 
 
 class Paths(Section):
@@ -136,23 +126,22 @@ class Train(Section):
     total_iter: Count
     warmup_iter: Annotated[Whole, Field(ge=-1)] | None = None
     ema_decay: Share | None = None
-    optim_g: Keys
-    scheduler: Keys
-    max_grad_norm: Annotated[Number, Field(gt=0)] | None = None
-    freeze_norm_after: Annotated[Whole, Field(ge=0)] | None = None
-    patch_size: Count | None = None
-    patches_per_image: Count | None = None
+    optim_g: Mapping
+    scheduler: Mapping
+    max_grad_norm: Positive | None = None
+
+
+class StockTrain(Section):
     net_d_iters: Count | None = None
-    net_d_init_iters: Annotated[Whole, Field(ge=0)] | None = None
+    net_d_init_iters: CountFromZero | None = None
 
 
 class Val(Section):
     val_freq: Count | None = None
     save_img: bool = False
-    save_decomposition: bool | None = None
     suffix: str = ""
     pbar: bool | None = None
-    metrics: dict[str, Keys | None] | None = None
+    metrics: dict[str, Mapping | None] | None = None
     best_metric: str | None = None
 
 
@@ -164,7 +153,7 @@ class Logger(Section):
     print_freq: Count = 100
     save_checkpoint_freq: Count = 5000
     use_tb_logger: bool = False
-    wandb: Keys | None = None
+    wandb: Mapping | None = None
 
 
 class Wandb(Section):
@@ -178,40 +167,20 @@ class Distribution(Section):
 
 
 SECTIONS: dict[str, type[Section]] = {
-    "the top level": Top,
-    "a data set": Dataset,
+    "top": Top,
+    "datasets": TrainingDataset,
     "path": Paths,
     "train": Train,
     "val": Val,
     "logger": Logger,
     "dist_params": Distribution,
 }
-MODEL_KEYS = {key for section in (Top, Paths, Train, Val, Logger) for key in section.model_fields}
-# Typed above, but valid only for a class that reads them.
-CLASS_KEYS = {
-    "cache_megabytes",
-    "darken",
-    "freeze_norm_after",
-    "more_pairs",
-    "patch_size",
-    "patches_per_image",
-    "save_decomposition",
-    "sources",
-    "tuned",
-}
 # The constructors of losses, metrics, optimisers and schedules check few of these themselves.
 ARGUMENT_TYPES: dict[str, Any] = {
     "better": Literal["higher", "lower"],
-    "crop_border": Annotated[Whole, Field(ge=0)],
-    "decay_from": Share,
-    "eta_min": NotNegative,
-    "gamma": NotNegative,
-    "loss_weight": NotNegative,
-    "lr": NotNegative,
+    "crop_border": CountFromZero,
     "betas": list[Share],
     "milestones": list[Whole],
-    "perceptual_weight": NotNegative,
     "periods": Annotated[list[Count], Field(min_length=1)],
     "restart_weights": list[NotNegative],
-    "weight_decay": NotNegative,
-}
+} | dict.fromkeys(("eta_min", "gamma", "loss_weight", "lr", "perceptual_weight", "weight_decay"), NotNegative)

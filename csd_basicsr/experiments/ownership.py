@@ -1,0 +1,32 @@
+"""An experiment's folder under results/, which has one command at a time and one set of settings."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from csd_basicsr.errors import CSDError
+from csd_basicsr.storage.atomic import write_json
+
+
+@contextmanager
+def claimed(name: str, settings: dict[str, Any]) -> Iterator[Path]:
+    """Keep runs that were made with other settings out of the table."""
+    if not Path(name).parts or Path(name).is_absolute() or ".." in Path(name).parts:
+        raise CSDError(f"The name {name!r} is that of a folder, so it cannot be empty or absolute, or hold '..'.")
+    folder, settings = Path("results", name), {"format": 1} | settings
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise CSDError(f"Another command is at work in {folder}. Wait for it, or choose another --name.") from None
+    with lock:
+        record = folder / "grid.json"
+        is_begun = any(Path("experiments", name).glob("**/*.state")) or any(folder.glob("*/means.json"))
+        if is_begun and not (record.exists() and json.loads(record.read_bytes()) == settings):
+            raise CSDError(f"{folder} belongs to runs with other settings. Choose another --name.")
+        write_json(record, settings)
+        yield folder

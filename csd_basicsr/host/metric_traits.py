@@ -1,0 +1,42 @@
+"""What validation and the report need to know of a metric, which BasicSR's registry does not say."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
+
+from basicsr.utils.registry import METRIC_REGISTRY
+
+LOWER_IS_BETTER = {"niqe", "lpips", "fid", "brisque", "dists"}
+
+
+class MetricTraits(NamedTuple):
+    better: Literal["higher", "lower"]
+    needs_reference: bool
+    convention: Callable[[dict[str, Any]], str]  # from its options: what makes papers' scores of one picture differ
+    undefined_on: tuple[type[Exception], ...] = ()  # the errors which mean that an image has no score
+
+
+TRAITS: dict[str, MetricTraits] = {}
+
+
+def register_metric(traits: MetricTraits) -> Callable[[Any], Any]:
+    def register(metric: Any) -> Any:
+        TRAITS[metric.__name__] = traits
+        METRIC_REGISTRY.register(metric)
+        return metric
+
+    return register
+
+
+def traits_of(name: str) -> MetricTraits:
+    """A plugin's metric that declares none is judged by its name and its signature."""
+    reference = inspect.signature(METRIC_REGISTRY.get(name)).parameters.get("img2")
+    return TRAITS.get(name) or MetricTraits(
+        better="lower" if LOWER_IS_BETTER.intersection(name.lower().split("_")) else "higher",
+        needs_reference=reference is not None and reference.default is reference.empty,
+        convention=lambda _options: f"{name}, given the result clamped and rounded to 8 bits",
+    )
+
+
+def convention_of(options: dict[str, Any]) -> str:
+    return traits_of(options["type"]).convention(options)

@@ -1,0 +1,75 @@
+"""From an option file and the command's flags to the `opt` that BasicSR's pipelines take."""
+
+from copy import deepcopy
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from csd_basicsr.host.distributed import Ranks
+from csd_basicsr.host.options.check import check_options
+from csd_basicsr.host.options.datasets import is_absent
+from csd_basicsr.host.options.option_file import OptionFile
+from csd_basicsr.runs.folders import run_paths
+
+
+@dataclass(frozen=True)
+class Request:
+    """The flags of `basicsr train` and `basicsr test`."""
+
+    file: Path
+    is_train: bool
+    overrides: list[str] = field(default_factory=list)
+    launcher: str = "none"
+    auto_resume: bool = False
+    debug: bool = False
+
+
+def read_options(request: Request) -> dict[str, Any]:
+    """The file's options with overrides and defaults, checked. Saved as YAML, they make the same run again."""
+    file = OptionFile(request.file)
+    for override in request.overrides:
+        file.override(override)
+    check_options(file, request.is_train)
+    options = file.options
+    if request.debug and not options["name"].startswith("debug_"):
+        options["name"] = f"debug_{options['name']}"
+    # BasicSR does this for "debug" anywhere in the name.
+    if request.is_train and options["name"].startswith("debug_"):
+        options["logger"] |= {"print_freq": 1, "save_checkpoint_freq": 8, "use_tb_logger": False}
+        if "val" in options:
+            options["val"]["val_freq"] = 8
+    return options
+
+
+def usable_gpus(asked: int | str) -> int:
+    present = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    return min(asked, present) if isinstance(asked, int) else present
+
+
+def runtime_options(options: dict[str, Any], request: Request, ranks: Ranks) -> dict[str, Any]:
+    """Add what depends on the machine and the launch, under the keys that BasicSR's `parse_options` uses."""
+    opt: dict[str, Any] = deepcopy(options) | {
+        "num_gpu": usable_gpus(options["num_gpu"]),
+        "dist": request.launcher != "none",
+        "rank": ranks.rank,
+        "world_size": ranks.count,
+        "auto_resume": request.auto_resume,
+        "is_train": request.is_train,
+        "root_path": str(Path.cwd()),
+    }
+    opt["path"] |= run_paths(Path.cwd(), opt["name"], request.is_train)
+    absent = [phase for phase, dataset in opt["datasets"].items() if is_absent(dataset)]
+    opt["absent_datasets"] = [opt["datasets"].pop(phase)["name"] for phase in absent]
+    for phase, dataset in opt["datasets"].items():
+        dataset |= {"phase": phase.split("_")[0], "scale": opt["scale"]}
+        # The "cpu" mode hangs on any error in a data set, and a loader's workers prefetch anyway.
+        if not (dataset.get("prefetch_mode") == "cuda" and opt["num_gpu"]):
+            dataset["prefetch_mode"] = None
+        if phase == "train":
+            dataset["pin_memory"] = opt["num_gpu"] > 0 and (
+                dataset.get("pin_memory", True) or bool(dataset["prefetch_mode"])
+            )
+        dataset["persistent_workers"] = phase == "train" and dataset["num_worker_per_gpu"] > 0
+    return opt

@@ -1,0 +1,65 @@
+"""Every name in BasicSR that we replace, and why. Each is replaced only while one of our commands needs it.
+
+The corrections to its models are overrides, in `HostModel`, and the two modules that it can no longer import are in
+`plugin.py`.
+"""
+
+import sys
+from contextlib import ExitStack
+from fnmatch import filter as matching
+from typing import NamedTuple
+from unittest.mock import patch
+
+
+class Patch(NamedTuple):
+    module: str  # under `basicsr`; with a `*`, every module that fits and has the target
+    target: str
+    replacement: str  # an attribute of the provider that `patched` is given
+    reason: str
+
+
+PATCHES = {
+    "pipeline": (  # from `pipeline.Pipeline`
+        Patch("t*", "parse_options", "parsed_options", "it runs code from the file, and lets mistyped keys pass"),
+        Patch("t*", "make_exp_dirs", "done_already", "it writes into site-packages"),
+        Patch("train", "mkdir_and_rename", "done_already", "it fails when it happens twice in a second"),
+        Patch("train", "copy_opt_file", "done_already", "its copy lacks the overrides and the seed"),
+        Patch("train", "load_resume_state", "resume_state", "it needs CUDA, and takes a damaged state"),
+        Patch("train", "init_tb_loggers", "open_tensorboard", "it keeps what a killed run logged past its state"),
+        Patch("train", "MessageLogger", "message_logger", "it miscounts the time left, and reacts to 'debug'"),
+        Patch("train", "create_train_val_dataloader", "build_loaders", "its crops repeat, and its runs end early"),
+        Patch("train", "build_model", "build_supervised_model", "its loop has no hooks for seeds and signals"),
+        Patch("test", "build_model", "build_model", "the model lacks `HostModel`'s corrections"),
+        Patch("test", "build_dataset", "build_dataset", "it meets a bad pair mid-run"),
+    ),
+    "data": (  # from `stock_data`
+        Patch("data.*_dataset", "imfrombytes", "decode_image", "it cuts 16 bits to 8, and reads other formats"),
+        Patch("data.*_dataset", "paired_paths_from_folder", "paired_paths", "it pairs only equal file names"),
+        Patch("data.*_dataset", "paired_paths_from_lmdb", "paired_paths", "it ends a key at its first dot"),
+        Patch("data.*_dataset", "paths_from_lmdb", "image_paths", "it ends a key at its first dot"),
+        Patch("data.single_image_dataset", "scandir", "image_paths", "it takes stray files for images"),
+        Patch("utils.file_client", "LmdbBackend.__init__", "open_lmdbs", "lmdb refuses to open a database twice"),
+        Patch("utils.file_client", "LmdbBackend.get", "get_from_lmdb", "it takes only ASCII keys"),
+    ),
+    "metrics": (  # from `ssim`
+        Patch("metrics.psnr_ssim", "_ssim", "channel_ssim", "it is several times slower than it need be"),
+    ),
+    "validation": (  # from `scorecard.Scorecard`
+        Patch("models.sr_model", "calculate_metric", "score", "the loop keeps only the means"),
+        Patch("models.sr_model", "imwrite", "save", "the loop does not tell where a picture went"),
+    ),
+}
+
+
+def targets(entry: Patch) -> list[str]:
+    modules = matching(list(sys.modules), f"basicsr.{entry.module}")
+    return [f"{name}.{entry.target}" for name in modules if hasattr(sys.modules[name], entry.target.split(".")[0])]
+
+
+def patched(group: str, provider: object) -> ExitStack:
+    """Apply a group of patches until the returned stack is closed."""
+    stack = ExitStack()
+    for entry in PATCHES[group]:
+        for target in targets(entry):
+            stack.enter_context(patch(target, getattr(provider, entry.replacement)))
+    return stack

@@ -1,0 +1,1 @@
+"""Image and video files, with their metadata. Nothing here imports torch."""

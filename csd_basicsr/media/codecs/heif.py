@@ -1,0 +1,41 @@
+"""HEIC, whose decoder turns the pixels upright."""
+
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from csd_basicsr.errors import CSDError
+from csd_basicsr.media.extras import require
+from csd_basicsr.media.frames import HDR_TRANSFERS, Frame, check_size, upright
+
+QUALITY = 75  # on x265's scale, where it is a rate factor of 13
+
+pillow_heif = require("pillow_heif", "HEIC", "pillow-heif")
+
+
+def read(file: BinaryIO, pixel_limit: int) -> Iterator[Frame]:
+    """The primary image comes first."""
+    images = pillow_heif.open_heif(file, convert_hdr_to_8bit=False)
+    if "sequence" in images.mimetype:
+        raise CSDError("it is a HEIF sequence, whose frames cannot be read")
+    check_size(sum(image.size[0] * image.size[1] for image in images), pixel_limit)
+    return map(_frame, sorted(images, key=lambda image: not image.info["primary"]))
+
+
+def _frame(image: Any) -> Frame:
+    colour = image.info.get("nclx_profile", {})
+    if colour.get("transfer_characteristics") in HDR_TRANSFERS:
+        raise CSDError("it is HDR (PQ or HLG); convert it to SDR first")
+    frame = upright(np.array(image), image.info, is_turned=True)
+    frame.info |= {"mode": image.mode, "bit_depth": image.info["bit_depth"]}
+    return Frame(frame.pixels, frame.info | ({"nclx_profile": colour} if colour else {}))
+
+
+def write(frames: list[Frame], file: BinaryIO) -> None:
+    container = pillow_heif.HeifFile()
+    for frame in frames:
+        info = dict(frame.info)
+        image = container.add_frombytes(info.pop("mode"), frame.pixels.shape[1::-1], frame.pixels.tobytes())
+        image.info |= info
+    container.save(file, quality=QUALITY, enc_params={"preset": "veryfast"})

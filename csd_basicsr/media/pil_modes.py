@@ -1,0 +1,45 @@
+"""PIL images in the modes that people have, as grey or RGB with or without alpha."""
+
+import io
+
+import numpy as np
+from PIL import Image, ImageCms
+
+from csd_basicsr.errors import CSDError
+from csd_basicsr.media.pixels import Pixels
+
+WITH_ALPHA = {"1": "LA", "L": "LA", "LA": "LA", "La": "LA"}
+
+
+def plain_mode(image: Image.Image) -> Image.Image:
+    """The same picture, with no palette, colour key or ink. A profile stays only where it still applies."""
+    if image.mode.startswith(("I", "F")):
+        return image
+    if image.mode in ("CMYK", "LAB"):
+        return _to_srgb(image)
+    if image.has_transparency_data:
+        mode = WITH_ALPHA.get(image.mode, "RGBA")
+    else:
+        mode = "L" if image.mode in ("1", "L") else "RGB"
+    return image if image.mode == mode else image.convert(mode)
+
+
+def from_pil(image: Image.Image) -> Pixels:
+    pixels = np.asarray(image)
+    if image.mode != "I":
+        return pixels
+    if pixels.min() < 0 or pixels.max() > 65535:  # older Pillows open 16-bit grey in this mode
+        raise CSDError("Expected at most 16 bits a pixel, got 32-bit integers.")
+    return pixels.astype(np.uint16)
+
+
+def _to_srgb(image: Image.Image) -> Image.Image:
+    profile = image.info.get("icc_profile")
+    if profile and image.mode == "CMYK" and profile[16:20] == b"CMYK":
+        srgb = ImageCms.createProfile("sRGB")
+        converted = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB")
+        assert converted
+    else:
+        converted = image.convert("RGB")
+    converted.info = {key: value for key, value in image.info.items() if key != "icc_profile"}
+    return converted

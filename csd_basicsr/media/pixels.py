@@ -1,0 +1,61 @@
+"""Images as (H, W, C) arrays: uint8, uint16, or float in 0..1."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from csd_basicsr.errors import CSDError
+
+Pixels = NDArray[Any]
+
+OVERSHOOT = 0.5  # resampling leaves floats a little outside 0..1; more means another scale
+STRIP_PIXELS = 2**16  # so many fit in the cache as floats
+
+
+def check_pixels(pixels: Pixels) -> None:
+    if pixels.ndim not in (2, 3) or pixels.shape[2:] > (4,) or not pixels.size:
+        raise CSDError(f"Expected a picture of shape (H, W), or (H, W, C) with 1 to 4 channels, got {pixels.shape}.")
+    if pixels.dtype.kind != "f" and pixels.dtype.type not in (np.uint8, np.uint16):
+        raise CSDError(f"Expected uint8, uint16 or float pixels, got {pixels.dtype}.")
+    if pixels.dtype.kind == "f" and not -OVERSHOOT <= pixels.min() <= pixels.max() <= 1 + OVERSHOOT:
+        raise CSDError(f"Float pixels must lie in 0..1, but these run from {pixels.min()} to {pixels.max()}.")
+
+
+def white_of(pixels: Pixels) -> int:
+    return 1 if pixels.dtype.kind == "f" else int(np.iinfo(pixels.dtype).max)
+
+
+def colours_of(pixels: Pixels) -> int:
+    """How many of the channels are not alpha."""
+    return 1 if pixels.shape[2] < 3 else 3
+
+
+def to_float(pixels: Pixels) -> Pixels:
+    """A new float32 array in 0..1."""
+    return np.divide(pixels, white_of(pixels), dtype=np.float32)
+
+
+def shrunk(pixels: Pixels, longest_side: int) -> Pixels:
+    """With the same proportions, and no longer than `longest_side`."""
+    excess = max(max(pixels.shape[:2]) / longest_side, 1)
+    return resized(pixels, *(max(round(side / excess), 1) for side in pixels.shape[:2]))
+
+
+def resized(pixels: Pixels, height: int, width: int) -> Pixels:
+    """Each new pixel is the mean of the area that it covers."""
+    return np.atleast_3d(cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA))
+
+
+def thumbnail(pixels: Pixels, side: int) -> Pixels:
+    """The mean of each of `side` by `side` cells, in floats. What is transparent counts as the mean of the rest."""
+    colours, rows = colours_of(pixels), max(STRIP_PIXELS // pixels.shape[1], 1)
+    narrow = []
+    for top in range(0, len(pixels), rows):
+        strip = to_float(pixels[top : top + rows])
+        if pixels.shape[2] > colours:
+            strip[..., :colours] *= strip[..., colours:]
+        narrow.append(resized(strip, len(strip), side))
+    means, opacity = np.split(resized(np.concatenate(narrow), side, side), [colours], axis=2)
+    return means + (1 - opacity) * means.sum(axis=(0, 1)) / max(opacity.sum(), 1e-6) if opacity.size else means

@@ -1,0 +1,20 @@
+"""What inference needs to know of a model, whatever runs it. Importing this loads no torch."""
+
+from dataclasses import dataclass
+
+THUMBNAIL_SIDE = 48
+
+
+@dataclass(frozen=True)
+class Description:
+    """The defaults are guesses, for a network that does not describe itself."""
+
+    scale: int = 1  # the result's sides over the input's
+    multiple: int = 1  # the network pads each side to a multiple of this
+    overlap: int = 64  # a pixel of the result depends on no pixel farther away, except through the context
+    tile: int = 640  # the side of the pieces that run fastest on a CPU
+    has_context: bool = False  # whether it reads a thumbnail of the whole photo
+
+
+def rounded_up(side: int, multiple: int) -> int:
+    return (side + multiple - 1) // multiple * multiple

@@ -1,0 +1,1 @@
+"""`basicsr prepare`: from downloads and folders to LMDBs."""

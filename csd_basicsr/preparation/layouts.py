@@ -1,0 +1,71 @@
+"""The public data sets, and finding their folders in a download as people have it."""
+
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from csd_basicsr.errors import CSDError, listing
+from csd_basicsr.storage.images import Location
+
+DEEPEST = 5
+
+
+class Part(NamedTuple):
+    folder: str  # the last names of its path, in any letter case
+    low: str
+    high: str
+    pairs: int | None  # in a whole copy
+
+
+def _lol_v2(folder: str, training_pairs: int) -> dict[str, Part]:
+    return {
+        "train": Part(f"{folder}/Train", "Low", "Normal", training_pairs),
+        "test": Part(f"{folder}/Test", "Low", "Normal", 100),
+    }
+
+
+# For each kind that `basicsr prepare` takes: the data sets that it gives, and their splits.
+LAYOUTS = {
+    "lol": {"LOL": {"train": Part("our485", "low", "high", 485), "test": Part("eval15", "low", "high", 15)}},
+    "lol-v2": {"LOL-v2-real": _lol_v2("Real_captured", 689), "LOL-v2-synthetic": _lol_v2("Synthetic", 900)},
+    # FiveK circulates in several splits, so no count is the right one.
+    "fivek": {
+        "FiveK": {"train": Part("train", "input", "target", None), "test": Part("test", "input", "target", None)}
+    },
+}
+
+
+def open_source(source: Path) -> Location:
+    if source.is_dir():
+        return source.resolve()
+    if not source.exists():
+        raise CSDError(f"{source} does not exist.")
+    if not zipfile.is_zipfile(source):
+        raise CSDError(f"{source} is neither a folder nor a whole zip file; was its download cut off?")
+    return zipfile.Path(source)
+
+
+def find_part(root: Location, part: Part) -> tuple[Location, Location] | None:
+    """The folders of the dark and the normal photos, or None if the source has neither."""
+    ending = "/" + part.folder.casefold()
+    found = [folder for folder in _folders(root, DEEPEST) if _posix(folder).casefold().endswith(ending)]
+    if len(found) > 1:
+        raise CSDError(listing(f"{root} has more than one {part.folder}; name one copy:", list(map(str, found))))
+    if not found:
+        return None
+    inside = {folder.name.casefold(): folder for folder in found[0].iterdir()}
+    if missing := [name for name in (part.low, part.high) if name.casefold() not in inside]:
+        raise CSDError(f"{found[0]} has no folder called {' or '.join(missing)}.")
+    return inside[part.low.casefold()], inside[part.high.casefold()]
+
+
+def _posix(folder: Location) -> str:
+    return str(folder).replace("\\", "/").rstrip("/")
+
+
+def _folders(folder: Location, depth: int) -> Iterator[Location]:
+    yield folder
+    for child in folder.iterdir() if depth else ():
+        if child.is_dir() and not child.name.startswith((".", "__MACOSX")):
+            yield from _folders(child, depth - 1)

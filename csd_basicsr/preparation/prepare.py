@@ -1,0 +1,138 @@
+"""From downloaded or home-made photos to the LMDBs that option files name."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from csd_basicsr.errors import CSDError, listing
+from csd_basicsr.media.pixels import Pixels
+from csd_basicsr.preparation import scenes
+from csd_basicsr.preparation.downscaling import ScaledImage
+from csd_basicsr.preparation.layouts import LAYOUTS, Part, find_part, open_source
+from csd_basicsr.storage.images import Location, StoredImage, is_image, list_images, list_images_below, lmdb_key
+from csd_basicsr.storage.lmdb_writer import LONGEST_KEY, check_destination, write_dataset
+from csd_basicsr.storage.pairs import Pair, check_sizes, examine, find_pairs, match
+
+VAL_SHARE, MOST_VAL = 0.05, 100
+Sample = tuple[StoredImage, ...]  # a pair, or one image
+
+
+@dataclass(frozen=True)
+class Preparation:
+    output: Path
+    val_count: int | None  # None leaves it to the size of the data set
+    overwrite: bool
+    say: Callable[[str], None]
+    downscale: int = 1  # of the dark side of pairs
+
+    def public(self, kind: str, source: Path) -> None:
+        """A known data set, of which a part will do."""
+        root = open_source(source)
+        found = {
+            name: {split: folders for split, part in parts.items() if (folders := find_part(root, part))}
+            for name, parts in LAYOUTS[kind].items()
+        }
+        if not any(found.values()):
+            parts = [part for dataset in LAYOUTS[kind].values() for part in dataset.values()]
+            expected = [f"{part.folder}/{side}" for part in parts for side in (part.low, part.high)]
+            raise CSDError(listing(f"{source} is not {kind}: it has none of these folders:", expected))
+        for name in filter(found.get, found):
+            check_destination(self._destination(name), [source], self.overwrite)
+        for name, present in found.items():
+            splits = {
+                split: self._available_pairs(f"{name}'s {split} set", part, present.get(split))
+                for split, part in LAYOUTS[kind][name].items()
+            }
+            if any(splits.values()):
+                self._write_pairs(name, splits["train"], splits["test"])
+            elif present:
+                raise CSDError(f"{source} holds no whole pair of {name}.")
+
+    def paired(self, name: str, low: Path, high: Path) -> None:
+        self._write_pairs(name, find_pairs(*self._own_folders(name, low, high)), [])
+
+    def unpaired(self, name: str, dark: Path, normal: Path) -> None:
+        darks, normals = (
+            [(image,) for image in list_images(folder)] for folder in self._own_folders(name, dark, normal)
+        )
+        train, val = self._split(darks, examine(_inspect, darks + normals)[: len(darks)])
+        self._write(name, {"train/low": train, "train/high": normals, "val/low": val})
+
+    def photos(self, name: str, folder: Path) -> None:
+        """A test set without references."""
+        check_destination(self._destination(name), [folder], self.overwrite)
+        samples: list[Sample] = [(image,) for image in list_images_below(folder)]
+        examine(_inspect, samples)
+        self._write(name, {"test/low": samples})
+
+    def _destination(self, name: str) -> Path:
+        return self.output / (name if self.downscale == 1 else f"{name}-x{self.downscale}")
+
+    def _own_folders(self, name: str, *folders: Path) -> tuple[Path, Path]:
+        check_destination(self._destination(name), folders, self.overwrite)
+        for folder in filter(Path.is_dir, folders):
+            self._mention_strays(folder)
+        return folders[0], folders[1]
+
+    def _mention_strays(self, folder: Location) -> None:
+        strays = [item.name for item in folder.iterdir() if not (is_image(item.name) or item.name.startswith("."))]
+        if strays:
+            self.say(listing(f"Left out of {folder}, not being images that we read:", sorted(strays)))
+
+    def _available_pairs(self, label: str, part: Part, folders: tuple[Location, Location] | None) -> list[Pair]:
+        if not folders:
+            self.say(f"This is a partial copy: {label} ({part.folder}) is absent.")
+            return []
+        for folder in folders:
+            self._mention_strays(folder)
+        pairs, unmatched = match(list_images(folders[0]), list_images(folders[1]))
+        if unmatched:
+            self.say(listing(f"This is a partial copy: left out of {label} for want of a partner:", unmatched))
+        if part.pairs not in (None, len(pairs)):
+            self.say(
+                f"This is a partial or altered copy: {label} has {len(pairs)} pairs, not {part.pairs}. "
+                "Scores will not be comparable with published ones."
+            )
+        return pairs
+
+    def _write_pairs(self, name: str, pairs: list[Pair], test: list[Pair]) -> None:
+        train, val = self._split(pairs, examine(_inspect, pairs + test)[: len(pairs)])
+        splits: dict[str, Sequence[Sample]] = {"train": train, "val": val, "test": test}
+        databases = {f"{split}/{side}": samples for split, samples in splits.items() for side in Pair._fields}
+        self._write(name, databases)
+
+    def _split(self, samples: Sequence[Sample], fingerprints: list[Pixels]) -> tuple[list[Sample], list[Sample]]:
+        wanted = min(math.ceil(VAL_SHARE * len(samples)), MOST_VAL) if self.val_count is None else self.val_count
+        held = scenes.hold_out([sample[0].name for sample in samples], np.array(fingerprints), wanted)
+        if samples and wanted and not held:
+            self.say("There are too few scenes to set one aside for validation. Train with --force_yml val=none")
+        train = [sample for index, sample in enumerate(samples) if index not in held]
+        return train, [samples[index] for index in sorted(held)]
+
+    def _write(self, name: str, databases: dict[str, Sequence[Sample]]) -> None:
+        """A pair goes by the dark image's name in both of its databases, as BasicSR needs."""
+        contents = {
+            database: {sample[0].name: self._side(sample, database.endswith("low")) for sample in samples}
+            for database, samples in databases.items()
+            if samples
+        }
+        write_dataset(self._destination(name), contents)
+        sizes = [f"{database}.lmdb: {len(images)} images" for database, images in contents.items()]
+        self.say(listing(f"Wrote {self._destination(name)}:", sizes))
+
+    def _side(self, sample: Sample, is_low: bool) -> StoredImage:
+        image = sample[0 if is_low else -1]
+        return image if self.downscale == 1 else ScaledImage(image.name, image.path, image, self.downscale, is_low)
+
+
+def _inspect(sample: Sample) -> Pixels:
+    """Refuse a sample that training could not use, and fingerprint its scene."""
+    if len(lmdb_key(sample[0].name)) > LONGEST_KEY:
+        raise CSDError(f"{sample[0]} has too long a name for an LMDB")
+    pixels = [image.pixels() for image in sample]
+    if isinstance(sample, Pair):
+        check_sizes(sample, pixels[0].shape, pixels[1].shape)
+    return scenes.fingerprint(pixels[-1])

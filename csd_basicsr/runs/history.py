@@ -1,0 +1,30 @@
+"""A training run's losses, validation scores and time, one JSON line for each point."""
+
+import json
+import time
+from pathlib import Path
+from typing import Any
+
+from csd_basicsr.storage.atomic import write_whole
+
+FILE_NAME = "history.jsonl"
+
+
+def read_history(run_folder: Path) -> list[dict[str, Any]]:
+    file = run_folder / FILE_NAME
+    lines = file.read_bytes().splitlines(keepends=True) if file.exists() else []
+    return [json.loads(line) for line in lines if line.endswith(b"\n")]  # a kill can cut the last one short
+
+
+class History:
+    def __init__(self, run_folder: Path, done: int) -> None:
+        """Go on after iteration `done`, forgetting what an interrupted process got to beyond it."""
+        self.file = run_folder / FILE_NAME
+        kept = [point for point in read_history(run_folder) if point["iteration"] <= done]
+        write_whole(self.file, "".join(json.dumps(point) + "\n" for point in kept).encode())
+        self.start = time.monotonic() - (kept[-1]["seconds"] if kept else 0)
+
+    def add(self, iteration: int, values: dict[str, float]) -> None:
+        point = {"format": 1, "iteration": iteration, "seconds": time.monotonic() - self.start, "values": values}
+        with self.file.open("a") as file:
+            print(json.dumps(point), file=file)

@@ -1,0 +1,30 @@
+"""Scores as a CSV file and as a table."""
+
+import csv
+import io
+from pathlib import Path
+
+from tabulate import tabulate
+
+from csd_basicsr.storage.atomic import write_whole
+
+Scores = dict[str, dict[str, float]]  # by image or data set, then by metric
+
+
+def write_scores(path: Path, scores: Scores, first_column: str = "image") -> None:
+    metrics = list(next(iter(scores.values()), {}))
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow([first_column, *map(_as_text, metrics)])
+    writer.writerows([_as_text(name), *(f"{row[metric]:.6f}" for metric in metrics)] for name, row in scores.items())
+    write_whole(path, text.getvalue().encode(errors="replace"))
+
+
+def _as_text(name: str) -> str:
+    """Keep a spreadsheet from running a name as a formula."""
+    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
+
+
+def score_table(scores: Scores) -> str:
+    rows = [{"data set": name} | row for name, row in scores.items()]
+    return tabulate(rows, headers="keys", floatfmt=".4f", missingval="-", disable_numparse=[0])

@@ -1,0 +1,1 @@
+"""Images in folders, zip files and LMDBs, their pairing, and atomic writes. Nothing here imports torch."""

@@ -1,0 +1,182 @@
+"""Images in folders, zip files and LMDBs, behind one interface."""
+
+import io
+import json
+import re
+import zipfile
+from abc import ABC, abstractmethod
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path, PurePath
+from typing import Any
+from urllib.parse import quote, unquote
+
+import cv2
+import lmdb
+import numpy as np
+
+from csd_basicsr.errors import CSDError
+from csd_basicsr.media.formats import ImageFormat, format_named, read_frames
+from csd_basicsr.media.pixels import Pixels, colours_of, to_float
+
+Location = Path | zipfile.Path
+
+MOST_PIXELS = 2**30  # as in OpenCV, which reads the LMDBs
+BGR_AT_ANY_DEPTH = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
+STORED_PNG = cv2.IMWRITE_PNG_COMPRESSION, 0, cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE
+LMDB_FORMAT, LMDB_MARKER = 1, "csd_format.json"
+META_LINE = re.compile(r"(?P<key>.+)\.\w+ \((?P<height>\d+), ?(?P<width>\d+), ?\d+\)( \d+)?")
+
+
+class LmdbValue(bytes):
+    """An encoded image from an LMDB. That format is BasicSR's, and means whatever OpenCV decodes."""
+
+
+def decode(content: bytes) -> Pixels:
+    """Upright BGR at the file's own bit depth, where BasicSR cuts 16 bits to 8. Of several frames, the first."""
+    if isinstance(content, LmdbValue):
+        with suppress(cv2.error):
+            if (bgr := cv2.imdecode(np.frombuffer(content, np.uint8), BGR_AT_ANY_DEPTH)) is not None:
+                return bgr
+        raise CSDError("it is cut off, damaged or not a picture")
+    pixels = np.atleast_3d(next(read_frames(io.BytesIO(content), MOST_PIXELS)).pixels)
+    pixels = pixels if pixels.dtype in (np.uint8, np.uint16) else to_float(pixels)
+    return (
+        cv2.cvtColor(pixels[..., :1], cv2.COLOR_GRAY2BGR)
+        if colours_of(pixels) == 1
+        else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    )
+
+
+def encode(pixels: Pixels) -> bytes:
+    """Without loss or compression, to decode several times faster."""
+    suffix, settings = (".tiff", ()) if pixels.dtype.kind == "f" else (".png", STORED_PNG)
+    return cv2.imencode(suffix, pixels, settings)[1].tobytes()
+
+
+@dataclass(frozen=True)
+class StoredImage(ABC):
+    name: str  # unique within its folder or LMDB, and without the extension wherever that keeps it so
+    path: str  # what BasicSR's backends find it by
+
+    @abstractmethod
+    def content(self) -> bytes: ...
+
+    def pixels(self) -> Pixels:
+        try:
+            return decode(self.content())
+        except (CSDError, OSError, zipfile.BadZipFile, zipfile.zlib.error) as error:  # type: ignore[attr-defined]
+            raise CSDError(f"{self} is unreadable: {error}") from error
+
+    def size(self) -> tuple[int, int]:
+        """Height and width."""
+        height, width, _ = self.pixels().shape
+        return height, width
+
+    def __str__(self) -> str:
+        return self.path
+
+
+@dataclass(frozen=True)
+class FileImage(StoredImage):
+    file: Location
+
+    def content(self) -> bytes:
+        return self.file.read_bytes()
+
+
+@dataclass(frozen=True)
+class LmdbImage(StoredImage):
+    database: Path
+    key: str
+    listed_size: tuple[int, int]
+
+    def content(self) -> bytes:
+        return read_lmdb(self.database, self.key)
+
+    def size(self) -> tuple[int, int]:
+        with _environment(self.database).begin() as transaction:
+            if not transaction.cursor().set_key(self.key.encode()):
+                raise CSDError(f"{self} is in meta_info.txt, but not in the database")
+        return self.listed_size
+
+    def __str__(self) -> str:
+        return str(self.database / self.name)
+
+
+def list_images(location: Location) -> list[StoredImage]:
+    """The images of a folder or an LMDB, sorted by name. Hidden files and other kinds of file are left out."""
+    if not location.is_dir():
+        raise CSDError(f"{location} is not a folder.")
+    is_lmdb = (location / "data.mdb").is_file()
+    images = _list_lmdb(Path(str(location)).resolve()) if is_lmdb else _list_files(location)
+    if not images:
+        raise CSDError(f"{location} holds no images in a format that we read. Sub-folders are not searched.")
+    return sorted(images, key=lambda image: image.name)
+
+
+def list_images_below(folder: Path) -> list[StoredImage]:
+    """The images of a folder and its sub-folders, named by their path from it."""
+    if not folder.is_dir():
+        raise CSDError(f"{folder} is not a folder.")
+    images = [
+        replace(image, name=(inner.relative_to(folder) / image.name).as_posix())
+        for inner in (folder, *filter(Path.is_dir, folder.rglob("*")))
+        if not any(part.startswith((".", "__MACOSX")) for part in inner.relative_to(folder).parts)
+        for image in _list_files(inner)
+    ]
+    return sorted(images, key=lambda image: image.name) or list_images(folder)  # which explains why there are none
+
+
+def is_image(file_name: str) -> bool:
+    return isinstance(format_named(file_name), ImageFormat) and not file_name.startswith(".")
+
+
+def _list_files(folder: Location) -> list[StoredImage]:
+    files = [(PurePath(file.name).stem, file) for file in folder.iterdir() if is_image(file.name) and not file.is_dir()]
+    uses = Counter(name for stem, file in files for name in (stem, file.name))
+    return [FileImage(stem if uses[stem] == 1 else file.name, str(file), file) for stem, file in files]
+
+
+def lmdb_key(name: str) -> str:
+    """Percent-encoded, since BasicSR takes only ASCII keys and ends one at its first dot."""
+    return quote(name, safe="", errors="surrogateescape").replace(".", "%2E")
+
+
+def _list_lmdb(database: Path) -> list[StoredImage]:
+    _environment(database)  # opened now, so that threads do not race to do it
+    marker, meta = database / LMDB_MARKER, database / "meta_info.txt"
+    ours = marker.exists()
+    if ours and json.loads(marker.read_bytes())["format"] > LMDB_FORMAT:
+        raise CSDError(f"{database} was written by a newer csd_basicsr; upgrade to read it.")
+    images: list[StoredImage] = []
+    for line in filter(None, map(str.strip, meta.read_text("utf-8-sig").splitlines())):
+        if not (entry := META_LINE.fullmatch(line)):
+            raise CSDError(f"{meta} has the line {line!r}, which is not like 'name.png (400,600,3) 1'.")
+        name = unquote(entry["key"], errors="surrogateescape") if ours else entry["key"]
+        images.append(LmdbImage(name, name, database, entry["key"], (int(entry["height"]), int(entry["width"]))))
+    return images
+
+
+def read_lmdb(database: Path, key: str) -> bytes:
+    with _environment(database).begin(buffers=True) as transaction:
+        if (content := transaction.get(key.encode())) is None:
+            raise CSDError(f"{database} has no key {key!r}")
+        return LmdbValue(content)
+
+
+@cache
+def _environment(database: Path) -> Any:
+    """One for each resolved path: lmdb refuses to open a database twice in a process, or again in a forked one."""
+    try:
+        # Unlike BasicSR we read ahead: an image spans hundreds of pages, which would leave the disk one by one.
+        environment = lmdb.open(str(database), readonly=True, lock=False, readahead=True)
+    except lmdb.Error as error:
+        raise CSDError(f"Cannot open the LMDB {error}") from error
+    # Reading past the end of a half-copied file would kill the process with a bus error.
+    if (database / "data.mdb").stat().st_size <= environment.info()["last_pgno"] * environment.stat()["psize"]:
+        environment.close()
+        raise CSDError(f"The LMDB {database} is cut off; copy or prepare it again.")
+    return environment

@@ -1,0 +1,123 @@
+"""Matching dark images with their references, and finding the bad pairs before a run does."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path, PurePath
+from typing import NamedTuple, TypeVar
+
+import cv2
+from tqdm import tqdm
+
+from csd_basicsr.errors import CSDError, listing
+from csd_basicsr.storage.images import Location, StoredImage, list_images
+
+ROLE = "low|dark|input|lq|high|normal|target|gt"
+ROLE_AT_EITHER_END = re.compile(rf"^({ROLE})[-_. ]*|[-_. ]*({ROLE})$")
+SHAPE_AT_THE_END = re.compile(r" \(\d+, ?\d+, ?\d+\)( \d+)?$")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Pair(NamedTuple):
+    low: StoredImage
+    high: StoredImage
+
+
+def find_pairs(low: Location, high: Location, low_template: str = "{}") -> list[Pair]:
+    """Every pair of two folders or LMDBs, sorted by name. An image without a partner is an error."""
+    pairs, unmatched = match(list_images(low), list_images(high), low_template)
+    if unmatched:
+        raise CSDError(listing("These images have no partner, or more than one:", unmatched))
+    return pairs
+
+
+def listed_pairs(low: Location, high: Location, low_template: str, meta_info_file: Path) -> list[Pair]:
+    """The pairs that a file names, one on each line, as in `1.png` or `1.png (400,600,3)`. Others need no partner."""
+    pairs, _ = match(list_images(low), list_images(high), low_template)
+    by_name = {pair[side].name: pair for side in (0, 1) for pair in pairs}
+    lines = meta_info_file.read_text("utf-8-sig", errors="replace").splitlines()
+    names = [SHAPE_AT_THE_END.sub("", line.strip()) for line in lines if line.strip()]
+    found = [by_name.get(name) or by_name.get(name.removesuffix(PurePath(name).suffix)) for name in names]
+    if (unknown := [name for name, pair in zip(names, found, strict=True) if not pair]) or not names:
+        raise CSDError(listing(f"{meta_info_file} is empty, or names images that are in no pair:", unknown))
+    return list(filter(None, found))
+
+
+def match(
+    lows: Sequence[StoredImage], highs: Sequence[StoredImage], low_template: str = "{}"
+) -> tuple[list[Pair], list[str]]:
+    """Pair equal names first, then ever looser likenesses, but never one that is ambiguous. Also list the rest."""
+    pairs = []
+    for simplify in (str, _folded, _without_role):
+        groups: dict[str, tuple[list[StoredImage], list[StoredImage]]] = defaultdict(lambda: ([], []))
+        for image in lows:
+            groups[simplify(image.name)][0].append(image)
+        for image in highs:
+            groups[simplify(low_template.format(image.name))][1].append(image)
+        lows, highs = [], []
+        for low_group, high_group in groups.values():
+            if len(low_group) == len(high_group) == 1:
+                pairs.append(Pair(*low_group, *high_group))
+            else:
+                lows += low_group
+                highs += high_group
+    return sorted(pairs, key=lambda pair: pair.low.name), [str(image) for image in (*lows, *highs)]
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()  # macOS stores accents decomposed
+
+
+def _without_role(name: str) -> str:
+    return ROLE_AT_EITHER_END.sub("", _folded(name))
+
+
+def check_pairs(pairs: Sequence[Pair], scale: int, spare: int = 0, crop: int = 0) -> None:
+    """Refuse, by name, pairs that are unreadable, unequal in size or smaller than `crop`."""
+
+    def check(pair: Pair) -> None:
+        high_size = pair.high.size()
+        check_sizes(pair, pair.low.size(), high_size, scale, spare)
+        if min(high_size) < crop:
+            raise CSDError(f"{pair.high} is smaller than gt_size {crop}")
+
+    examine(check, pairs)
+
+
+def check_images(images: Sequence[StoredImage]) -> None:
+    examine(lambda image: image.size(), images)
+
+
+def check_sizes(pair: Pair, low: Sequence[int], high: Sequence[int], scale: int = 1, spare: int = 0) -> None:
+    """`spare` is by how many pixels a reference may be larger: downscaling rounds sizes down."""
+    if not all(0 <= high[axis] - low[axis] * scale <= spare for axis in (0, 1)):
+        at_scale = f", at scale {scale}" if scale != 1 else ""
+        raise CSDError(f"{pair.low} is {low[1]}x{low[0]}, but {pair.high} is {high[1]}x{high[0]}{at_scale}")
+
+
+def examine(inspect: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Apply `inspect` to every item, and report all that it refuses at once."""
+
+    def attempt(item: Item) -> Result | str:
+        try:
+            return inspect(item)
+        except CSDError as error:
+            return str(error)
+
+    outcomes = list(in_parallel(attempt, items, "Checking"))
+    if problems := [outcome for outcome in outcomes if isinstance(outcome, str)]:
+        raise CSDError(listing("These images cannot be used:", list(dict.fromkeys(problems))))
+    return [outcome for outcome in outcomes if not isinstance(outcome, str)]
+
+
+def in_parallel(work: Callable[[Item], Result], items: Sequence[Item], doing: str) -> Iterator[Result]:
+    """An ordered `map` on threads, with a progress bar, that holds only a few results at a time."""
+    threads = min(cv2.getNumThreads(), 16)
+    with ThreadPoolExecutor(threads) as pool, tqdm(desc=doing, total=len(items), unit="image", delay=0.5) as bar:
+        for start in range(0, len(items), 4 * threads):
+            for result in pool.map(work, items[start : start + 4 * threads]):
+                bar.update()
+                yield result

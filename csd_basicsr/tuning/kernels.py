@@ -1,0 +1,154 @@
+"""Faster equals of layers that PyTorch is slow at on a CPU, where features have few, interleaved channels.
+
+Its loops take one pixel at a time, whose dozen values do not even fill the vector registers. These take whole rows.
+"""
+
+import math
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from csd_basicsr.networks import layers
+
+BILINEAR_TAPS = (0.25, 0.75, 0.75, 0.25)
+INSTRUCTIONS = torch.backends.cpu.get_cpu_capability() if torch.backends.mkldnn.is_available() else None
+AVX2_LANES = 8
+
+
+def _is_interleaved(values: Tensor) -> bool:
+    """Whether they are channels-last on an x86 CPU. A compiler or an exporter is given the ordinary operations."""
+    is_recorded = torch.compiler.is_compiling() or torch.jit.is_tracing()  # type: ignore[attr-defined]
+    if is_recorded or INSTRUCTIONS not in ("AVX2", "AVX512"):
+        return False
+    return values.is_cpu and values.is_contiguous(memory_format=torch.channels_last) and not values.is_contiguous()
+
+
+def _is_inference(features: Tensor) -> bool:
+    return not torch.is_grad_enabled() and _is_interleaved(features)
+
+
+class Upsample(nn.Upsample):
+    """Bilinear doubling, as a transposed convolution."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        # Autocast on CUDA would widen the features to fp32, only for the next convolution to narrow them again.
+        with torch.autocast(features.device.type, enabled=False):
+            is_doubling = (self.mode, self.scale_factor, bool(self.align_corners)) == ("bilinear", 2, False)
+            if not (is_doubling and _is_inference(features) and features.dtype == torch.float32):
+                return super().forward(features)
+            channels, taps = features.shape[1], features.new_tensor(BILINEAR_TAPS)
+            kernel = taps.outer(taps).expand(channels, 1, 4, 4)
+            doubled = F.conv_transpose2d(features, kernel, stride=2, padding=1, groups=channels)
+        # The outermost pixels took a quarter from the zeros beyond them.
+        doubled[:, :, :: doubled.shape[2] - 1] /= 0.75
+        doubled[..., :: doubled.shape[3] - 1] /= 0.75
+        return doubled
+
+
+class MaxPool(nn.MaxPool2d):
+    """Halving, as the maximum of whole rows and then of whole columns."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        is_halving = (self.kernel_size, self.stride, self.padding, self.dilation) == (2, 2, 0, 1)
+        if not (is_halving and _is_inference(features)) or features.shape[2] % 2 or features.shape[3] % 2:
+            return super().forward(features)
+        rows = features[:, :, ::2].maximum(features[:, :, 1::2])
+        return rows[..., ::2].maximum(rows[..., 1::2])
+
+
+class Modulate(layers.Modulate):
+    """It may overwrite the features."""
+
+    def forward(self, features: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
+        modulate = _modulate_rows if _is_inference(features) else super().forward
+        return modulate(features, scale.to(features.dtype), shift.to(features.dtype))
+
+
+def _modulate_rows(features: Tensor, *values: Tensor) -> Tensor:
+    rows = (each.expand(-1, -1, 1, features.shape[3]) for each in values)
+    scale, shift = (row.contiguous(memory_format=torch.channels_last) for row in rows)
+    return torch.addcmul(shift, features, scale, out=features)
+
+
+class AddBlocks(layers.AddBlocks):
+    """It may overwrite the image."""
+
+    def forward(self, image: Tensor, blocks: Tensor) -> Tensor:
+        if not (_is_inference(blocks) and image.is_contiguous()):
+            return super().forward(image, blocks)
+        # Two pixels side by side are neighbours in both layouts, so they can travel as one complex number.
+        pairs = torch.view_as_complex(blocks.to(image.dtype).permute(0, 2, 3, 1).unflatten(3, (-1, 2, 2)))
+        torch.view_as_complex(image.unflatten(3, (-1, 2)).unflatten(2, (-1, 2))).add_(pairs.permute(0, 3, 1, 4, 2))
+        return image
+
+
+class Concatenate(layers.Concatenate):
+    """Copies nothing: the `Conv` that follows reads the parts where they are."""
+
+    def forward(self, *parts: Tensor) -> Any:
+        return parts if _is_inference(parts[0]) else super().forward(*parts)
+
+
+class Conv(nn.Conv2d):
+    """Takes the parts that `Concatenate` passes on, and fills whole registers where it keeps the size."""
+
+    def forward(self, features: Tensor | tuple[Tensor, ...]) -> Tensor:
+        first, *others = parts = features if isinstance(features, tuple) else (features,)
+        margin = self.kernel_size[1] // 2
+        geometry = self.kernel_size, self.padding, self.stride, self.dilation, self.groups, self.padding_mode
+        keeps_size = geometry == ((2 * margin + 1,) * 2, (margin,) * 2, (1, 1), (1, 1), 1, "zeros")
+        if not (keeps_size and (_is_inference(first) or _is_inference(self.weight))):
+            return super().forward(torch.cat(parts, dim=1) if others else first)
+        weight, *other_weights = self.weight.split([part.shape[1] for part in parts], dim=1)
+        total = _convolve(first, weight, self.bias)
+        for part, weight in zip(others, other_weights, strict=True):
+            total += _convolve(part, weight, None)
+        return total
+
+
+def _convolve(features: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """With AVX2, a run of pixels is made at a time: as many as it takes to fill whole registers."""
+    channels, margin = weight.shape[0], weight.shape[3] // 2
+    run = AVX2_LANES // math.gcd(channels, AVX2_LANES)
+    if run == 1 or features.shape[3] % run or INSTRUCTIONS != "AVX2":
+        return F.conv2d(features, weight, bias, padding=margin)
+    shifted = torch.cat([F.pad(weight, (left, run - 1 - left)) for left in range(run)])
+    runs = F.conv2d(features, shifted, None if bias is None else bias.repeat(run), (1, run), margin)
+    return runs.permute(0, 2, 3, 1).reshape(*runs.shape[::2], -1, channels).permute(0, 3, 1, 2)
+
+
+class Norm(nn.BatchNorm2d):
+    """BatchNorm that may overwrite its input."""
+
+    running_mean: Tensor
+    running_var: Tensor
+    num_batches_tracked: Tensor
+
+    def forward(self, features: Tensor) -> Tensor:
+        if _is_interleaved(features) and features.dtype == torch.float32:
+            if not self.training and not torch.is_grad_enabled():
+                scale = self.weight * (self.running_var + self.eps).rsqrt()
+                shift = self.bias - self.running_mean * scale
+                return _modulate_rows(features, scale.view(1, -1, 1, 1), shift.view(1, -1, 1, 1))
+            if self.training and self.num_features % AVX2_LANES and self.momentum is not None:
+                return self._by_own_statistics(features, self.momentum)
+        return super().forward(features)
+
+    def _by_own_statistics(self, features: Tensor, momentum: float) -> Tensor:
+        pixels = features.permute(0, 2, 3, 1)
+        rows, width, count = pixels.flatten(2).flatten(0, 1), pixels.shape[2], pixels.shape[:3].numel()
+        mean = rows.sum(0).view(width, -1).sum(0) / count
+        centred = rows + (-mean).repeat(width)
+        variance = (centred * centred).sum(0).view(width, -1).sum(0) / count
+        self.running_mean.lerp_(mean.detach(), momentum)
+        self.running_var.lerp_(variance.detach() * count / (count - 1), momentum)
+        self.num_batches_tracked += 1
+        scale = self.weight * (variance + self.eps).rsqrt()
+        return torch.addcmul(self.bias.repeat(width), centred, scale.repeat(width)).view_as(pixels).permute(0, 3, 1, 2)
+
+
+FAST_FORMS: dict[type, type] = {
+    form.__bases__[0]: form for form in (AddBlocks, Concatenate, Conv, MaxPool, Modulate, Norm, Upsample)
+}

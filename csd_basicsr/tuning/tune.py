@@ -1,0 +1,35 @@
+"""The one pass from a plain network to the tuned one. Names, weights and state dicts stay as they are."""
+
+from fnmatch import fnmatchcase
+from functools import cache
+from typing import TypeVar
+
+import torch
+from torch import nn
+
+from csd_basicsr.networks.generator import Generator
+from csd_basicsr.tuning.allocator import keep_freed_memory
+from csd_basicsr.tuning.kernels import FAST_FORMS
+from csd_basicsr.tuning.precision import InFloat32
+
+Module = TypeVar("Module", bound=nn.Module)
+
+
+def tune(module: Module) -> Module:
+    """In place: everything becomes channels-last, and the layers of our own networks get their fast forms.
+
+    Other networks keep their layers, since a fast form may overwrite its input.
+    """
+    keep_freed_memory()
+    for network in module.modules():
+        if isinstance(network, Generator) and network.parts() == [network]:
+            for name, layer in network.named_modules():
+                layer.__class__ = FAST_FORMS.get(type(layer), type(layer))
+                if any(fnmatchcase(name, pattern) for pattern in network.sensitive):
+                    layer.__class__ = _in_float32(type(layer))  # type: ignore[arg-type]
+    return module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+
+@cache
+def _in_float32(layer: type) -> type:
+    return layer if issubclass(layer, InFloat32) else type(layer.__name__, (InFloat32, layer), {})

@@ -1,0 +1,50 @@
+"""What version 0.2.1 (commit 6133521) wrote still opens. fixtures/format_1.zip has its files, and says how."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from support import FIXTURES, checkpoint
+from torch.testing import assert_close
+
+from csd_basicsr import load_network
+from csd_basicsr.storage.images import list_images
+
+
+@pytest.fixture(autouse=True)
+def stored(basicsr):
+    shutil.unpack_archive(FIXTURES / "format_1.zip")
+
+
+@pytest.mark.parametrize("name", ["ablation", "fast", "chain", "experiments/paired/models/net_g_latest"])
+def test_a_checkpoint_gives_the_picture_that_it_gave(name):
+    expected = torch.load("expected.pth")
+    assert_close(load_network(f"{name}.pth")(expected["input"]), expected[name], atol=1e-5, rtol=1e-4)
+
+
+def test_an_lmdb_holds_the_images_that_it_held():
+    expected = torch.load("expected.pth")["lmdb"]
+    images = list_images(Path("datasets/lmdb/paired/train/low.lmdb"))
+    assert [image.name for image in images] == list(expected)
+    assert all(np.array_equal(image.pixels(), expected[image.name]) for image in images)
+
+
+@pytest.mark.parametrize(("name", "networks"), [("paired", ["g"]), ("gan", ["g", "d"])])
+def test_a_state_resumes_to_the_weights_that_the_run_reached(name, networks, basicsr):
+    state = f"path:resume_state=experiments/{name}/training_states/2.state"
+    log = basicsr("train", "-opt", f"experiments/{name}/options.yml", "--force_yml", state, "name=again").err
+    assert "iter: 2." in log and "changed options" not in log
+    for network in networks:
+        resumed, unbroken, start = (
+            torch.load(checkpoint(run, step, network))["params"] for run, step in (("again", 4), (name, 4), (name, 2))
+        )
+        weights = [key for key in start if key.endswith("weight")]
+        error, progress = (sum((each[key] - unbroken[key]).abs().sum() for key in weights) for each in (resumed, start))
+        assert error < progress / 100
+
+
+def test_a_run_is_reported(basicsr):
+    basicsr("report", "experiments/paired", "experiments/gan")
+    assert all(words in Path("report.html").read_text("utf-8") for words in ("held psnr", "l_pix", "l_d"))
