@@ -69,7 +69,7 @@ class FastCSDNet(Generator):
         lit = dark / illumination
         detail, undivided, divided = self._reflectance_stream(lit, gate, styles)
         correction = self.add_detail(self.recolour(lit, colour), detail)
-        enhanced = crop_to(lit + need * (1 - peak**2) * correction, *size)
+        enhanced = crop_to(lit.addcmul(need * (1 - peak**2), correction), *size)
         if not decompose:
             return enhanced
         return Decomposition(enhanced, 2 * enhanced - 1, crop_to(illumination, *size), guidance, undivided, divided)
@@ -90,10 +90,10 @@ class FastCSDNet(Generator):
         half = self.to_half(lit - MID_GREY)
         quarter = self.activate(self.to_quarter(half))
         eighth = self.at_eighth(self.activate(self.to_eighth(quarter)))
-        undivided = self.upsample(eighth) + quarter
+        undivided = self.upsample(eighth).add_(quarter)
         divided = undivided / gate
         quarter = self.activate(self.modulate(self.at_quarter(divided), 1 + quarter_scale, quarter_shift))
-        half = self.upsample(self.narrow(quarter)) + half
+        half = self.upsample(self.narrow(quarter)).add_(half)
         half = self.activate(self.modulate(self.at_half(half), 1 + half_scale, half_shift))
         return self.head(half), undivided, divided
 

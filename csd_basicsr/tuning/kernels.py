@@ -35,8 +35,7 @@ class Upsample(nn.Upsample):
     def forward(self, features: Tensor) -> Tensor:
         # Autocast on CUDA would widen the features to fp32, only for the next convolution to narrow them again.
         with torch.autocast(features.device.type, enabled=False):
-            is_doubling = (self.mode, self.scale_factor, bool(self.align_corners)) == ("bilinear", 2, False)
-            if not (is_doubling and _is_inference(features) and features.dtype == torch.float32):
+            if not (_is_inference(features) and features.dtype == torch.float32):
                 return super().forward(features)
             channels, taps = features.shape[1], features.new_tensor(BILINEAR_TAPS)
             kernel = taps.outer(taps).expand(channels, 1, 4, 4)
@@ -51,8 +50,7 @@ class MaxPool(nn.MaxPool2d):
     """Halving, as the maximum of whole rows and then of whole columns."""
 
     def forward(self, features: Tensor) -> Tensor:
-        is_halving = (self.kernel_size, self.stride, self.padding, self.dilation) == (2, 2, 0, 1)
-        if not (is_halving and _is_inference(features)) or features.shape[2] % 2 or features.shape[3] % 2:
+        if not _is_inference(features) or features.shape[2] % 2 or features.shape[3] % 2:
             return super().forward(features)
         rows = features[:, :, ::2].maximum(features[:, :, 1::2])
         return rows[..., ::2].maximum(rows[..., 1::2])
@@ -92,31 +90,27 @@ class Concatenate(layers.Concatenate):
 
 
 class Conv(nn.Conv2d):
-    """Takes the parts that `Concatenate` passes on, and fills whole registers where it keeps the size."""
+    """Takes the parts that `Concatenate` passes on, and fills whole registers."""
 
     def forward(self, features: Tensor | tuple[Tensor, ...]) -> Tensor:
         first, *others = parts = features if isinstance(features, tuple) else (features,)
-        margin = self.kernel_size[1] // 2
-        geometry = self.kernel_size, self.padding, self.stride, self.dilation, self.groups, self.padding_mode
-        keeps_size = geometry == ((2 * margin + 1,) * 2, (margin,) * 2, (1, 1), (1, 1), 1, "zeros")
-        if not (keeps_size and (_is_inference(first) or _is_inference(self.weight))):
+        if not (_is_inference(first) or _is_inference(self.weight)):
             return super().forward(torch.cat(parts, dim=1) if others else first)
-        weight, *other_weights = self.weight.split([part.shape[1] for part in parts], dim=1)
-        total = _convolve(first, weight, self.bias)
+        weight, *other_weights = self.weight.split([part.shape[1] for part in parts], dim=1) if others else [self.weight]
+        total = self._convolve(first, weight, self.bias)
         for part, weight in zip(others, other_weights, strict=True):
-            total += _convolve(part, weight, None)
+            total += self._convolve(part, weight, None)
         return total
 
-
-def _convolve(features: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """With AVX2, a run of pixels is made at a time: as many as it takes to fill whole registers."""
-    channels, margin = weight.shape[0], weight.shape[3] // 2
-    run = AVX2_LANES // math.gcd(channels, AVX2_LANES)
-    if run == 1 or features.shape[3] % run or INSTRUCTIONS != "AVX2":
-        return F.conv2d(features, weight, bias, padding=margin)
-    shifted = torch.cat([F.pad(weight, (left, run - 1 - left)) for left in range(run)])
-    runs = F.conv2d(features, shifted, None if bias is None else bias.repeat(run), (1, run), margin)
-    return runs.permute(0, 2, 3, 1).reshape(*runs.shape[::2], -1, channels).permute(0, 3, 1, 2)
+    def _convolve(self, features: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        """With AVX2, a run of pixels is made at a time: as many as it takes to fill whole registers."""
+        run = AVX2_LANES // math.gcd(self.out_channels, AVX2_LANES)
+        keeps_width = 2 * self.padding[1] + 1 == self.kernel_size[1]  # type: ignore[operator]
+        if run == 1 or features.shape[3] % run or INSTRUCTIONS != "AVX2" or not keeps_width:
+            return F.conv2d(features, weight, bias, padding=self.padding)
+        shifted = torch.cat([F.pad(weight, (left, run - 1 - left)) for left in range(run)])
+        runs = F.conv2d(features, shifted, None if bias is None else bias.repeat(run), (1, run), self.padding)
+        return runs.permute(0, 2, 3, 1).reshape(*runs.shape[::2], -1, self.out_channels).permute(0, 3, 1, 2)
 
 
 class Norm(nn.BatchNorm2d):
@@ -149,6 +143,16 @@ class Norm(nn.BatchNorm2d):
         return torch.addcmul(self.bias.repeat(width), centred, scale.repeat(width)).view_as(pixels).permute(0, 3, 1, 2)
 
 
-FAST_FORMS: dict[type, type] = {
-    form.__bases__[0]: form for form in (AddBlocks, Concatenate, Conv, MaxPool, Modulate, Norm, Upsample)
-}
+FAST_FORMS: dict[type, dict[str, Any]] = {  # each with the attributes that the plain layer must have
+    Conv: {"stride": (1, 1), "dilation": (1, 1), "groups": 1, "padding_mode": "zeros"},
+    MaxPool: {"kernel_size": 2, "stride": 2, "padding": 0, "dilation": 1},
+    Upsample: {"mode": "bilinear", "scale_factor": 2, "align_corners": None},
+} | {form: {} for form in (AddBlocks, Concatenate, Modulate, Norm)}
+
+
+def fast_form(layer: nn.Module) -> type:
+    """The class that computes the same faster, or else the layer's own."""
+    for form, needed in FAST_FORMS.items():
+        if type(layer) is form.__base__ and all(getattr(layer, name) == value for name, value in needed.items()):
+            return form
+    return type(layer)

@@ -9,7 +9,7 @@ from torch import nn
 
 from csd_basicsr.networks.generator import Generator
 from csd_basicsr.tuning.allocator import keep_freed_memory
-from csd_basicsr.tuning.kernels import FAST_FORMS
+from csd_basicsr.tuning.kernels import fast_form
 from csd_basicsr.tuning.precision import InFloat32
 
 Module = TypeVar("Module", bound=nn.Module)
@@ -24,7 +24,7 @@ def tune(module: Module) -> Module:
     for network in module.modules():
         if isinstance(network, Generator) and network.parts() == [network]:
             for name, layer in network.named_modules():
-                layer.__class__ = FAST_FORMS.get(type(layer), type(layer))
+                layer.__class__ = fast_form(layer)
                 if any(fnmatchcase(name, pattern) for pattern in network.sensitive):
                     layer.__class__ = _in_float32(type(layer))  # type: ignore[arg-type]
     return module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

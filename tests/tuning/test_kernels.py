@@ -30,7 +30,7 @@ def interleaved(*shape):
 
 def fast_form(layer):
     fast = deepcopy(layer).to(memory_format=torch.channels_last)
-    fast.__class__ = kernels.FAST_FORMS[type(layer)]
+    fast.__class__ = kernels.fast_form(layer)
     return fast
 
 
@@ -93,6 +93,7 @@ def test_with_avx2_twelve_channels_are_made_two_pixels_at_a_time():
         layers.conv(12, 12, stride=2),
         nn.Conv2d(12, 12, 3, padding=1, groups=3),
         nn.Conv2d(12, 12, 3, padding=1, padding_mode="reflect"),
+        nn.Conv2d(12, 12, 3),
         nn.Upsample(scale_factor=2),
         nn.MaxPool2d(2),
         nn.MaxPool2d(3),
