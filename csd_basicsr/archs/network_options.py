@@ -30,27 +30,23 @@ class ChainOptions(NetworkOptions):
     stages: list[ChainStageOptions] | None = None
 
 
-def check_settings(problems: Problems, keys: Keys, section: dict[str, Any]) -> bool:
+def check_settings(problems: Problems, keys: Keys, section: dict[str, Any]) -> None:
     """Against the fields of the network's `defaults`."""
     if section.get("guidance", "") is None:
         section["guidance"] = "none"  # --force_yml reads the word as no value
     defaults = network_class(section["type"]).defaults
     declared: dict[str, Any] = {field.name: (field.type, None) for field in fields(defaults)}
     if not check_section(problems, keys, section, NetworkOptions, create_model("Own", __base__=Section, **declared)):
-        return False
+        return
     try:
         replace(defaults, **{key: section[key] for key in declared.keys() & section.keys()})
     except CSDError as error:
         problems.add(keys, None, str(error))
-    return keys not in problems.found
 
 
-def check_stages(problems: Problems, keys: Keys, section: dict[str, Any]) -> bool:
+def check_stages(problems: Problems, keys: Keys, section: dict[str, Any]) -> None:
     # A chain's own checkpoint holds every stage's weights.
     needs_weights = not problems.file.options["path"].get(f"pretrain_{keys[0]}")
     is_sound = check_section(problems, keys, section, ChainOptions, paths_exist=needs_weights)
-    for position, stage in enumerate(section.get("stages", ()) if is_sound else ()):
-        is_sound &= check_component(
-            problems, (*keys, "stages", str(position), "network"), stage["network"], ARCH_REGISTRY
-        )
-    return is_sound
+    for place, stage in enumerate(section.get("stages", ()) if is_sound else ()):
+        check_component(problems, (*keys, "stages", str(place), "network"), stage["network"], ARCH_REGISTRY)

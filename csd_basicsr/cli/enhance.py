@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from csd_basicsr.cli.model_flags import add_model_flags
+from csd_basicsr.cli.flags import add_model_flags
 from csd_basicsr.cli.signals import stopping_cleanly
 from csd_basicsr.errors import CSDError
 from csd_basicsr.inference.jobs import Plan, make_plan, new_folder

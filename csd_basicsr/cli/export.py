@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from csd_basicsr.cli.model_flags import add_model_flags
+from csd_basicsr.cli.flags import add_model_flags
 from csd_basicsr.errors import CSDError
 from csd_basicsr.weights import locate
 

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from csd_basicsr.cli.flags import add_overrides, at_least
 from csd_basicsr.cli.signals import stopping_cleanly
 from csd_basicsr.errors import CSDError
 from csd_basicsr.experiments.ablations import GRIDS, rows_of
@@ -15,17 +16,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--train", type=Path, required=True, metavar="FILE", help="the option file to train from")
     parser.add_argument("--test", type=Path, metavar="FILE", help="scores each run (default: its last validation)")
     parser.add_argument("--name", default="grid", help="the folder in experiments/ and results/ (default: grid)")
-    parser.add_argument("--seeds", type=_positive, default=1, metavar="N", help="runs of each row, with seeds from 0")
+    parser.add_argument("--seeds", type=at_least(1), default=1, metavar="N", help="runs of each row, with seeds from 0")
     parser.add_argument("--repeat", nargs="+", metavar="ROW", help="give only these rows more than one seed")
-    parser.add_argument("--jobs", type=_positive, default=1, metavar="N", help="runs at a time")
-    about = "changes to the training file, for every row"
-    parser.add_argument("--force_yml", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help=about)
-
-
-def _positive(text: str) -> int:
-    if not (text.isdecimal() and int(text)):
-        raise argparse.ArgumentTypeError(f"{text} is not a whole number of 1 or more")
-    return int(text)
+    parser.add_argument("--jobs", type=at_least(1), default=1, metavar="N", help="runs at a time")
+    add_overrides(parser, "changes to the training file, for every row")
 
 
 def run(flags: argparse.Namespace) -> None:

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from csd_basicsr.cli.flags import at_least
 from csd_basicsr.cli.signals import stopping_cleanly
 
 KINDS = {
@@ -29,18 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             default = "the folder's own" if kind == "photos" else kind
             subparser.add_argument("--name", help=f"its name under the output (default: {default})")
         if kind != "photos":
-            subparser.add_argument(
-                "--val", type=_count, metavar="N", help="images to set aside (default: 5%%, up to 100)"
-            )
+            about = "images to set aside (default: 5%%, up to 100)"
+            subparser.add_argument("--val", type=at_least(0), metavar="N", help=about)
         if kind not in ("photos", "unpaired"):
             about = "shrink the dark side, to train upscaling; adds -xN to the name"
             subparser.add_argument("--downscale", type=int, choices=range(1, 9), default=1, metavar="N", help=about)
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"{text} is not a whole number of 0 or more")
-    return int(text)
 
 
 def run(flags: argparse.Namespace) -> None:

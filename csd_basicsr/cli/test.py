@@ -2,13 +2,13 @@
 
 import argparse
 
-from csd_basicsr.cli import run_flags
+from csd_basicsr.cli.flags import add_run_flags
 
-add_arguments = run_flags.add_arguments
+add_arguments = add_run_flags
 
 
 def run(flags: argparse.Namespace) -> None:
     from csd_basicsr.host import pipeline
 
-    for line in pipeline.test(run_flags.request(flags, is_train=False)):
+    for line in pipeline.test(flags):
         print(line)

@@ -2,12 +2,12 @@
 
 import argparse
 
-from csd_basicsr.cli import run_flags
+from csd_basicsr.cli.flags import add_run_flags
 
-add_arguments = run_flags.add_arguments
+add_arguments = add_run_flags
 
 
 def run(flags: argparse.Namespace) -> None:
     from csd_basicsr.host import pipeline
 
-    pipeline.train(run_flags.request(flags, is_train=True))
+    pipeline.train(flags)

@@ -25,7 +25,11 @@ def cropped_and_flipped(low: Pixels, high: Pixels, opt: dict[str, Any], scale: i
     """The same part of both, and a thumbnail of all of `low`, as floats."""
     whole, side = thumbnail(low, THUMBNAIL_SIDE), opt["gt_size"] // scale
     high, low = paired_random_crop(mirrored_to(high, side * scale), mirrored_to(low, side), side * scale, scale)
-    return augment([to_float(low), to_float(high), whole], opt.get("use_hflip"), opt.get("use_rot"))
+    return flipped([to_float(low), to_float(high), whole], opt)
+
+
+def flipped(images: list[Pixels], opt: dict[str, Any]) -> list[Pixels]:
+    return augment(images, opt.get("use_hflip"), opt.get("use_rot"))
 
 
 def darkened(images: list[Pixels], factors: list[float] | None) -> list[Pixels]:

@@ -1,18 +1,16 @@
 import random
-from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import cv2
 import numpy as np
-from basicsr.data.transforms import augment
 from basicsr.utils.dist_util import master_only
 from basicsr.utils.registry import DATASET_REGISTRY
 from pydantic import Field, field_validator, model_validator
 from torch.utils.data import Dataset
 
-from csd_basicsr.data.augmentation import Factors, as_sample, darkened, mirrored_to
+from csd_basicsr.data.augmentation import Factors, as_sample, darkened, flipped, mirrored_to
 from csd_basicsr.data.nights import photographed, random_lighting
 from csd_basicsr.errors import CSDError
 from csd_basicsr.host.options.values import Count, Entry, ExistingPath, NotNegative, Positive, Section, refusal
@@ -57,8 +55,7 @@ class MixedOptions(Section):
         raise ValueError("belongs in each of the sources")
 
 
-@dataclass(frozen=True)
-class Decoded:
+class Decoded(NamedTuple):
     pixels: Pixels
     overview: Pixels  # all of it, small and in floats
 
@@ -70,8 +67,6 @@ class CSDMixedDataset(Dataset[dict[str, Any]]):
     declared_options: ClassVar = {"train": MixedOptions}
 
     def __init__(self, opt: dict[str, Any]) -> None:
-        if opt["phase"] != "train":
-            raise CSDError("CSDMixedDataset draws at random, so it is for training; validate on CSDPairedDataset.")
         options = MixedOptions.model_validate(opt)
         self.opt, self.sources = opt, options.sources
         self.cache: dict[tuple[StoredImage, bool], Decoded] = {}
@@ -114,9 +109,7 @@ class CSDMixedDataset(Dataset[dict[str, Any]]):
             overview, _ = lighting.relight(overview, *_positions(0, 0, 1, 1, OVERVIEW_SIDE))
         if amount := source.sharpen:
             high = (high + amount * (high - cv2.GaussianBlur(high, (0, 0), 1))).clip(0, 1)
-        images = augment(
-            [low, high, _reframed(overview, REFRAME[kind])], self.opt.get("use_hflip"), self.opt.get("use_rot")
-        )
+        images = flipped([low, high, _reframed(overview, REFRAME[kind])], self.opt)
         return as_sample(darkened(images, source.darken), pair)
 
     def _decoded(self, image: StoredImage, shrink: bool) -> Decoded:

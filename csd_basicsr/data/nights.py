@@ -2,7 +2,7 @@
 
 import math
 import random
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -21,8 +21,7 @@ def log_uniform(low: float, high: float) -> float:
     return math.exp(random.uniform(math.log(low), math.log(high)))
 
 
-@dataclass(frozen=True)
-class Spot:
+class Spot(NamedTuple):
     """A place and a radius, as shares of the photo's sides."""
 
     y: float

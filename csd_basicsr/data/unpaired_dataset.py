@@ -7,7 +7,6 @@ from basicsr.utils.registry import DATASET_REGISTRY
 from torch.utils.data import Dataset
 
 from csd_basicsr.data.augmentation import CropOptions, as_sample, cropped_and_flipped, darkened
-from csd_basicsr.errors import CSDError
 from csd_basicsr.host.options.values import ExistingPath
 from csd_basicsr.media.pixels import Pixels
 from csd_basicsr.storage.images import StoredImage, list_images
@@ -27,8 +26,6 @@ class CSDUnpairedDataset(Dataset[dict[str, Any]]):
     is_unpaired = True
 
     def __init__(self, opt: dict[str, Any]) -> None:
-        if opt["phase"] != "train":
-            raise CSDError("CSDUnpairedDataset has no references to score against; validate on SingleImageDataset.")
         self.opt = opt
         self.dark, self.normal = list_images(Path(opt["dataroot_lq"])), list_images(Path(opt["dataroot_gt"]))
         master_only(check_images)(self.dark + self.normal)

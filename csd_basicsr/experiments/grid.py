@@ -2,8 +2,8 @@
 
 import math
 import statistics
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from tabulate import tabulate
 
@@ -16,8 +16,7 @@ from csd_basicsr.runs.scores import write_scores
 from csd_basicsr.storage.atomic import write_whole
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(NamedTuple):
     name: str
     train: Path
     test: Path | None

@@ -10,13 +10,14 @@ from filelock import FileLock, Timeout
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.storage.atomic import write_json
+from csd_basicsr.storage.names import NOT_INSIDE, stays_inside
 
 
 @contextmanager
 def claimed(name: str, settings: dict[str, Any]) -> Iterator[Path]:
     """Keep runs that were made with other settings out of the table."""
-    if not Path(name).parts or Path(name).is_absolute() or ".." in Path(name).parts:
-        raise CSDError(f"The name {name!r} is that of a folder, so it cannot be empty or absolute, or hold '..'.")
+    if not stays_inside(name):
+        raise CSDError(f"The name {name!r} {NOT_INSIDE}.")
     folder, settings = Path("results", name), {"format": 1} | settings
     folder.mkdir(parents=True, exist_ok=True)
     try:

@@ -46,9 +46,7 @@ class Ranks:
 def launched(launcher: str, on_gpu: bool, dist_params: dict[str, Any]) -> Iterator[Ranks]:
     if launcher == "none":
         if int(os.environ.get("WORLD_SIZE", 1)) > 1:
-            raise CSDError(
-                "Several processes were started, and they would overwrite each other: add --launcher pytorch."
-            )
+            raise CSDError("Several processes were started, which would overwrite each other: add --launcher pytorch.")
         yield Ranks()
         return
     try:
@@ -69,10 +67,8 @@ def launched(launcher: str, on_gpu: bool, dist_params: dict[str, Any]) -> Iterat
 
 def _slurm_environment(port: int | None) -> dict[str, str]:
     rank, nodes = os.environ["SLURM_PROCID"], os.environ.get("SLURM_STEP_NODELIST") or os.environ["SLURM_NODELIST"]
-    first_node = (
-        os.environ.get("MASTER_ADDR")
-        or (subprocess.check_output(["scontrol", "show", "hostname", nodes], text=True).split()[0])
-    )
+    hostnames = "scontrol", "show", "hostname", nodes
+    first_node = os.environ.get("MASTER_ADDR") or subprocess.check_output(hostnames, text=True).split()[0]
     return {
         "RANK": rank,
         "LOCAL_RANK": os.environ.get("SLURM_LOCALID", rank),

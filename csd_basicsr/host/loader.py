@@ -57,15 +57,8 @@ def build_train_loader(dataset: Any, opt: dict[str, Any], done: int) -> tuple[Da
     phases, seeded = phases_of(dataset_opt, gpus), SeededDataset(dataset, seed, dataset_opt.get("gt_size"))
     for gt_size in {phase.gt_size for phase in phases} - {seeded.first_size}:
         seeded.check_size(gt_size)
-    sampler = IterationSampler(
-        images=len(dataset),
-        enlarge=dataset_opt.get("dataset_enlarge_ratio", 1),
-        phases=phases,
-        rank=opt["rank"],
-        ranks=opt["world_size"],
-        seed=seed,
-        iterations=range(done, opt["train"]["total_iter"]),
-    )
+    enlarge, left = dataset_opt.get("dataset_enlarge_ratio", 1), range(done, opt["train"]["total_iter"])
+    sampler = IterationSampler(len(dataset), enlarge, phases, opt["rank"], opt["world_size"], seed, left)
     loader = DataLoader(
         seeded,
         batch_sampler=sampler,  # type: ignore[arg-type]

@@ -2,7 +2,6 @@
 
 import pytorch_optimizer
 import torch
-from torch.optim import Optimizer
 
 # Those that step on gradients alone and resume exactly. The others want a closure, second derivatives, a whole
 # module, contiguous weights or a switch before each validation, or keep a state that cannot be loaded safely.
@@ -14,8 +13,6 @@ FROM_LIBRARY = """
     Lamb Lion LoRARite MADGRAD MARS MSVAG NovoGrad PAdam PID PNM Prodigy QHAdam QHM RACS ROSE Ranger SGDSaI SGDW SM3
     SOAP SPAM SRMM SaRA Shampoo SignSGD SimplifiedAdEMAMix StableAdamW StableSPAM TAM Tiger VSGD Yogi
 """
-OPTIMIZERS = {name: value for name, value in vars(pytorch_optimizer).items() if name in FROM_LIBRARY.split()} | {
-    name: value
-    for name, value in vars(torch.optim).items()
-    if isinstance(value, type) and issubclass(value, Optimizer) and name not in ("Optimizer", "LBFGS", "SparseAdam")
-}
+FROM_TORCH = set(torch.optim.__all__) - {"Optimizer", "LBFGS", "SparseAdam"}
+OPTIMIZERS = {name: value for name, value in vars(pytorch_optimizer).items() if name in FROM_LIBRARY.split()}
+OPTIMIZERS |= {name: value for name in FROM_TORCH if isinstance(value := getattr(torch.optim, name), type)}

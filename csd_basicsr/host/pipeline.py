@@ -1,12 +1,12 @@
 """Runs BasicSR's own training and test pipelines, with our parts in place of their faulty ones."""
 
 import random
+from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import basicsr.test
@@ -30,14 +30,14 @@ from csd_basicsr.runs.folders import make_folders, tensorboard_folder
 from csd_basicsr.runs.scores import score_table
 
 
-def train(request: Request) -> None:
-    with _started(request) as run:
+def train(flags: Namespace) -> None:
+    with _started(flags, is_train=True) as run:
         basicsr.train.train_pipeline(run.opt["root_path"])
 
 
-def test(request: Request) -> list[str]:
+def test(flags: Namespace) -> list[str]:
     """Return the lines that tell the results; there are none on ranks other than 0."""
-    with _started(request) as run:
+    with _started(flags, is_train=False) as run:
         basicsr.test.test_pipeline(run.opt["root_path"])
         if run.ranks.rank != 0:
             return []
@@ -70,7 +70,7 @@ class Pipeline:
         """Replaces the steps that `_started` has taken."""
 
     def parsed_options(self, *_arguments: Any, **_keywords: Any) -> tuple[dict[str, Any], Any]:
-        return self.opt, SimpleNamespace(opt=None)
+        return self.opt, Namespace(opt=None)
 
     def resume_state(self, _opt: dict[str, Any]) -> dict[str, Any] | None:
         return self.state
@@ -114,8 +114,9 @@ class Pipeline:
 
 
 @contextmanager
-def _started(request: Request) -> Iterator[Pipeline]:
+def _started(flags: Namespace, is_train: bool) -> Iterator[Pipeline]:
     """Check the options, join the other ranks, and open the run's folder, new or to be resumed."""
+    request = Request(flags.opt.expanduser(), is_train, flags.force_yml, flags.launcher, flags.auto_resume, flags.debug)
     options = read_options(request)
     with ExitStack() as cleanup:
         gpus = usable_gpus(options["num_gpu"])

@@ -95,11 +95,8 @@ def load_state(path: Path, opt: dict[str, Any]) -> dict[str, Any]:
 
 
 def _compare(before: dict[str, Any], now: dict[str, Any], path: Path) -> None:
-    changes = [
-        f"{key} was {before.get(key)} and is now {now.get(key)}"
-        for key in sorted(before.keys() | now.keys())
-        if before.get(key) != now.get(key)
-    ]
+    changed = [key for key in sorted(before.keys() | now.keys()) if before.get(key) != now.get(key)]
+    changes = [f"{key} was {before.get(key)} and is now {now.get(key)}" for key in changed]
     if conflicts := [change for change in changes if change.startswith(FIXED)]:
         advice = "Restore them, or start a new run from its weights with path:pretrain_network_g."
         raise CSDError(listing(f"{path} cannot go on with these changes. {advice}", conflicts))

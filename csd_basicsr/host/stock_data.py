@@ -14,7 +14,7 @@ from basicsr.utils.dist_util import master_only
 
 from csd_basicsr.host.patches import patched
 from csd_basicsr.media.pixels import Pixels, to_float
-from csd_basicsr.storage.images import LMDB_MARKER, FileImage, LmdbImage, StoredImage, decode, list_images, read_lmdb
+from csd_basicsr.storage.images import LMDB_MARKER, FileImage, StoredImage, decode, list_images, lmdb_key, read_lmdb
 from csd_basicsr.storage.pairs import Pair, check_images, check_pairs, find_pairs
 
 
@@ -22,18 +22,11 @@ def repair_stock_datasets() -> ExitStack:
     return patched("data", sys.modules[__name__])
 
 
-def open_lmdbs(
-    backend: Any, db_paths: str | list[str], client_keys: str | list[str] = "default", **_flags: Any
-) -> None:
+def open_lmdbs(backend: Any, db_paths: Any, client_keys: Any = "default", **_flags: Any) -> None:
     paths, clients = ([value] if isinstance(value, str) else value for value in (db_paths, client_keys))
     backend.databases = {client: Path(path).resolve() for client, path in zip(clients, paths, strict=True)}
-    backend.keys = {
-        (client, image.name): image.key
-        for client, database in backend.databases.items()
-        if (database / LMDB_MARKER).exists()
-        for image in list_images(database)
-        if isinstance(image, LmdbImage)
-    }
+    ours = {client: list_images(path) for client, path in backend.databases.items() if (path / LMDB_MARKER).exists()}
+    backend.keys = {(client, image.name): lmdb_key(image.name) for client in ours for image in ours[client]}
 
 
 def get_from_lmdb(backend: Any, filepath: str, client_key: str) -> bytes:

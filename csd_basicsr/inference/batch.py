@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import torch
-from tqdm import tqdm
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.inference.enhance_image import enhance_image
@@ -28,9 +27,8 @@ def run_jobs(enhancer: Enhancer, jobs: Sequence[Job]) -> Iterator[tuple[Job, str
         # Codecs use one core, so whole photos side by side beat one photo on every core.
         pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(threads // workers,))
         try:
-            for job, future in [
-                (job, pool.submit(_attempt, enhancer, job, SHARED_PIXELS // workers)) for job in photos
-            ]:
+            futures = [pool.submit(_attempt, enhancer, job, SHARED_PIXELS // workers) for job in photos]
+            for job, future in zip(photos, futures, strict=True):
                 if isinstance(future.exception(), TooLargeError):
                     alone.append(job)
                 else:
@@ -50,7 +48,9 @@ def _is_video(job: Job) -> bool:
 def _attempt(enhancer: Enhancer, job: Job, pixel_limit: int) -> str | None:
     try:
         if isinstance(kind := format_named(job.source), VideoFormat):
-            _enhance_video(enhancer, job, kind)
+            from csd_basicsr.inference.enhance_video import enhance_video  # PyAV is optional
+
+            enhance_video(enhancer, job, kind)
         else:
             enhance_image(enhancer, job, pixel_limit)
     except (MemoryError, torch.OutOfMemoryError):
@@ -61,15 +61,3 @@ def _attempt(enhancer: Enhancer, job: Job, pixel_limit: int) -> str | None:
         is_explained = isinstance(error, CSDError | OSError)
         return getattr(error, "strerror", None) or (str(error) if is_explained else repr(error))
     return None
-
-
-def _enhance_video(enhancer: Enhancer, job: Job, kind: VideoFormat) -> None:
-    from csd_basicsr.inference.enhance_video import enhance_video  # PyAV is optional
-
-    with tqdm(unit="frame", leave=False, delay=1) as bar:
-
-        def advance(frames: int) -> None:
-            bar.total = frames or None
-            bar.update()
-
-        enhance_video(enhancer, job, kind, advance)

@@ -13,14 +13,10 @@ LONGEST_SIDE = 2048
 
 
 def write_comparison(before: Pixels, after: Pixels, path: Path, profile: bytes | None = None) -> None:
-    after = shrunk(_resizable(after), LONGEST_SIDE)
-    halves = [_as_shown(resized(_resizable(before), *after.shape[:2])), _as_shown(after)]
+    right = shrunk(after, LONGEST_SIDE)
+    halves = [_as_shown(resized(before, *right.shape[:2])), _as_shown(right)]
     with writing(path) as file:
         Image.fromarray(np.hstack(halves)).save(file, "JPEG", quality=92, icc_profile=profile)
-
-
-def _resizable(pixels: Pixels) -> Pixels:
-    return to_float(pixels) if pixels.dtype.kind == "f" else pixels
 
 
 def _as_shown(pixels: Pixels) -> Pixels:

@@ -2,21 +2,21 @@
 
 import os
 import stat
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.media.formats import REFUSALS, format_named
+from csd_basicsr.storage.names import JUNK, folded
 
 RESULTS_MARKER = ".csd_results"  # in an output folder that lies inside an input folder
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(NamedTuple):
     source: Path
     result: Path | None  # None where it exists already
     comparison: Path | None = None
@@ -93,7 +93,7 @@ def _files_below(folder: Path, plan: Plan, above: frozenset[Path]) -> Iterator[P
     """Leaves out hidden files, earlier results, and links that lead round in a circle."""
     above |= {folder.resolve()}
     try:
-        entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX")))
+        entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith(JUNK))
     except OSError as error:
         plan.refused.append((folder, str(error.strerror)))
         return
@@ -120,13 +120,9 @@ def _told_apart(names: dict[Path, Path]) -> dict[Path, Path]:
 def _claim(name: Path, taken: set[str]) -> Path:
     """The name, with a number if some file system would take it for one that is taken."""
     candidates = (name if number == 1 else name.with_stem(f"{name.stem}-{number}") for number in count(1))
-    free = next(candidate for candidate in candidates if _folded(candidate) not in taken)
-    taken.add(_folded(free))
+    free = next(candidate for candidate in candidates if folded(str(candidate)) not in taken)
+    taken.add(folded(str(free)))
     return free
-
-
-def _folded(name: Path) -> str:
-    return unicodedata.normalize("NFC", str(name)).casefold()
 
 
 def _identity(file: Path) -> tuple[int, int] | None:

@@ -45,6 +45,7 @@ def shrunk(pixels: Pixels, longest_side: int) -> Pixels:
 
 def resized(pixels: Pixels, height: int, width: int) -> Pixels:
     """Each new pixel is the mean of the area that it covers."""
+    pixels = pixels.astype(np.float32 if pixels.dtype.kind == "f" else pixels.dtype, copy=False)  # no float16
     return np.atleast_3d(cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA))
 
 

@@ -1,7 +1,8 @@
 """Reading and writing clips with PyAV, keeping their timing, rotation and colour."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import cv2
@@ -20,6 +21,8 @@ MISSING_SECONDS = 0.5  # a header may overstate a whole clip's length by this mu
 # FFmpeg's fast conversion to RGB comes out a level too dark, which the gain would magnify.
 _SCALING = av.video.reformatter.Interpolation
 EXACT = _SCALING.BILINEAR | _SCALING.ACCURATE_RND | _SCALING.FULL_CHR_H_INT
+# Tags that are not UTF-8 pass through as they are. PyAV 19 does so unasked, and refuses the keyword.
+ANY_TEXT = {"metadata_errors": "surrogateescape"} if hasattr(av.container.Container, "metadata_errors") else {}
 
 
 class VideoFrame(NamedTuple):
@@ -43,7 +46,7 @@ class VideoReader:
         check_size(self.video.width * self.video.height)
         self.size = self.video.width, self.video.height
         self.video.thread_type = "AUTO"
-        self.converter = av.video.reformatter.VideoReformatter()
+        self.convert = partial(av.video.reformatter.VideoReformatter().reformat, interpolation=EXACT)
         self.packets: list[Any] = []
 
     def __iter__(self) -> Iterator[VideoFrame]:
@@ -79,17 +82,13 @@ class VideoReader:
     def _rgb(self, frame: Any) -> Pixels:
         """By way of planes: FFmpeg's exact conversion to packed RGB is slower, and wrong at 16 bits."""
         layout, dtype = ("gbrp16le", "<u2") if _is_deep(frame) else ("gbrp", "u1")
-        frame = self.converter.reformat(
-            frame, *self.size, layout, interpolation=EXACT, src_color_range=frame.color_range
-        )
+        frame = self.convert(frame, *self.size, layout, src_color_range=frame.color_range)
         green, blue, red = (np.frombuffer(plane, dtype).reshape(frame.height, -1) for plane in frame.planes)
         return cv2.merge([red, green, blue])[:, : frame.width]
 
 
 class VideoWriter:
-    def __init__(
-        self, container: Any, kind: VideoFormat, clip: VideoReader, first: Any, shape: tuple[int, ...]
-    ) -> None:
+    def __init__(self, container: Any, kind: VideoFormat, clip: VideoReader, first: Any, shape: Sequence[int]) -> None:
         self.container, self.clip, source = container, clip, clip.video
         container.metadata.update(clip.container.metadata)
         stream = self.stream = container.add_stream(kind.encoder, source.guessed_rate, options=kind.options)
@@ -110,7 +109,7 @@ class VideoWriter:
         if (matrix := first.side_data.get("DISPLAYMATRIX")) is not None:
             stream.set_display_matrix(np.frombuffer(matrix, np.int32).tolist())
         self.copies = {other.index: self._copy_of(other) for other in clip.others}
-        self.converter = av.video.reformatter.VideoReformatter()
+        self.convert = partial(av.video.reformatter.VideoReformatter().reformat, interpolation=EXACT)
         self.durations: dict[int, int] = {}  # of the frames that the encoder still holds
 
     def _copy_of(self, source: Any) -> Any:
@@ -127,13 +126,10 @@ class VideoWriter:
     def write(self, source: VideoFrame, rgb: Pixels) -> None:
         self._copy(source.packets)
         context, original = self.stream.codec_context, source.original
-        frame = av.VideoFrame.from_numpy_buffer(
-            np.ascontiguousarray(rgb), "rgb24" if rgb.dtype == np.uint8 else "rgb48le"
-        )
+        layout = "rgb24" if rgb.dtype == np.uint8 else "rgb48le"
+        frame = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(rgb), layout)
         frame.colorspace = context.colorspace
-        frame = self.converter.reformat(
-            frame, format=context.pix_fmt, interpolation=EXACT, dst_color_range=context.color_range
-        )
+        frame = self.convert(frame, format=context.pix_fmt, dst_color_range=context.color_range)
         frame.pts, frame.time_base = original.pts, original.time_base
         self.durations[original.pts] = original.duration
         self._mux(self.stream.encode(frame))

@@ -68,7 +68,7 @@ class CSDBaseModel(SRModel, HostModel, ABC):
         if self.ema_decay > 0:
             self.net_g_ema = self._placed(build_network(self.opt["network_g"])).eval()
             self.model_ema(0)
-            self.load_pretrained(self.net_g_ema, "pretrain_network_g", "strict_load_g", "params_ema")
+            self.load_pretrained(self.net_g_ema, "g", "params_ema")
         self.dtype = mixed_dtype(self.net_g, self.device) if self.tuned else None
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
         get_root_logger().info(f"Training on {self.device} in {self.dtype or torch.float32}, {self.layout}.")
@@ -95,9 +95,9 @@ class CSDBaseModel(SRModel, HostModel, ABC):
         if not self._decomposer():
             raise CSDError(f"{option} needs a CSD network, or a chain that starts with one.")
 
-    def load_pretrained(self, net: nn.Module, file_key: str, strict_key: str, param_key: str = "params") -> None:
-        if file := self.opt["path"].get(file_key):
-            self.load_network(net, file, self.opt["path"].get(strict_key, True), param_key)
+    def load_pretrained(self, net: nn.Module, label: str, param_key: str = "params") -> None:
+        if file := self.opt["path"].get(f"pretrain_network_{label}"):
+            self.load_network(net, file, self.opt["path"].get(f"strict_load_{label}", True), param_key)
 
     def setup_optimizers(self) -> None:
         self.optimizer_g = self.add_optimizer(self.opt["train"]["optim_g"], self.net_g)

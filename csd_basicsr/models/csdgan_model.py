@@ -11,11 +11,7 @@ from csd_basicsr.host.options.values import Count, Section
 from csd_basicsr.losses.gan_loss import CSDLeastSquaresGANLoss
 from csd_basicsr.models.base_model import CSDBaseModel, TopOptions, TrainOptions
 
-# By each discriminator's name in checkpoints and logs: the keys of its network, loss, weights and strictness.
-DISCRIMINATORS = {
-    "d": ("network_d", "gan_opt", "pretrain_network_d", "strict_load_d"),
-    "d_local": ("network_d_local", "local_gan_opt", "pretrain_network_d_local", "strict_load_d_local"),
-}
+DISCRIMINATORS = {"d": "gan_opt", "d_local": "local_gan_opt"}  # as in network_d and net_d_1000.pth, with their losses
 
 
 class GANTopOptions(TopOptions):
@@ -59,16 +55,16 @@ class CSDGANModel(CSDBaseModel):
     def setup_optimizers(self) -> None:
         super().setup_optimizers()
         self.discriminators: dict[str, nn.Module] = {}
-        self.gan_losses, self.train_options = {}, GANTrainOptions.model_validate(self.opt["train"])
-        for label, (network, loss, weights, strict) in DISCRIMINATORS.items():
-            if bool(self.opt.get(network)) != (loss in self.losses):
+        self.gan_losses, self.options = {}, GANTrainOptions.model_validate(self.opt["train"])
+        for label, loss in DISCRIMINATORS.items():
+            if bool(self.opt.get(network := f"network_{label}")) != (loss in self.losses):
                 raise CSDError(f"{network} and train:{loss} go together: give both or neither.")
             if loss in self.losses:
                 if not isinstance(self.losses[loss], CSDLeastSquaresGANLoss):
                     raise CSDError(f"train:{loss} must be a CSDLeastSquaresGANLoss, or a subclass of it.")
                 self.gan_losses[label] = self.losses[loss]
                 self.discriminators[label] = self.model_to_device(build_network(self.opt[network]))
-                self.load_pretrained(self.discriminators[label], weights, strict)
+                self.load_pretrained(self.discriminators[label], label)
         if not (self.discriminators and self.opt["train"].get("optim_d")):
             raise CSDError("CSDGANModel needs network_d or network_d_local, and train:optim_d.")
         self.optimizer_d = self.add_optimizer(self.opt["train"]["optim_d"], *self.discriminators.values())
@@ -109,11 +105,9 @@ class CSDGANModel(CSDBaseModel):
         return terms
 
     def _draw_corners(self) -> list[tuple[int, int]]:
-        self.patch_size = min(self.train_options.patch_size, *self.lq.shape[2:])
+        self.patch_size = min(self.options.patch_size, *self.lq.shape[2:])
         rows, columns = (side - self.patch_size for side in self.lq.shape[2:])
-        return [
-            (random.randint(0, rows), random.randint(0, columns)) for _ in range(self.train_options.patches_per_image)
-        ]
+        return [(random.randint(0, rows), random.randint(0, columns)) for _ in range(self.options.patches_per_image)]
 
     def _patches(self, images: Tensor) -> Tensor:
         side = self.patch_size

@@ -73,10 +73,8 @@ class ChainStage(nn.Module):
 
     @property
     def options(self) -> dict[str, Any]:
-        network, multiple = (
-            (self.network.options, 1) if self.is_ours else (self.network_options, self.description.multiple)
-        )
-        return {"network": network, "frozen": self.frozen, "multiple": multiple}
+        network = self.network.options if self.is_ours else self.network_options
+        return {"network": network, "frozen": self.frozen, "multiple": self.description.multiple}
 
 
 @dataclass(frozen=True)

@@ -44,9 +44,7 @@ class CSDNetwork(Generator):
         settings = self.settings
         widths, kernel = settings.widths, settings.head_kernel
         multiple = max(SMALLEST_MULTIPLE, 2 ** (len(widths) - 1))
-        self.description = Description(
-            multiple=multiple, overlap=_reach(settings), tile=840 if widths[0] <= 16 else 640
-        )
+        self.description = Description(1, multiple, _reach(settings), tile=840 if widths[0] <= 16 else 640)
         cue_channels = 1 if settings.guidance == "none" else 2
 
         if settings.layout == "two_unets":

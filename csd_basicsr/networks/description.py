@@ -1,12 +1,11 @@
 """What inference needs to know of a model, whatever runs it. Importing this loads no torch."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 THUMBNAIL_SIDE = 48
 
 
-@dataclass(frozen=True)
-class Description:
+class Description(NamedTuple):
     """The defaults are guesses, for a network that does not describe itself."""
 
     scale: int = 1  # the result's sides over the input's

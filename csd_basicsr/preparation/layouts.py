@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from csd_basicsr.errors import CSDError, listing
 from csd_basicsr.storage.images import Location
+from csd_basicsr.storage.names import JUNK
 
 DEEPEST = 5
 
@@ -30,9 +31,7 @@ LAYOUTS = {
     "lol": {"LOL": {"train": Part("our485", "low", "high", 485), "test": Part("eval15", "low", "high", 15)}},
     "lol-v2": {"LOL-v2-real": _lol_v2("Real_captured", 689), "LOL-v2-synthetic": _lol_v2("Synthetic", 900)},
     # FiveK circulates in several splits, so no count is the right one.
-    "fivek": {
-        "FiveK": {"train": Part("train", "input", "target", None), "test": Part("test", "input", "target", None)}
-    },
+    "fivek": {"FiveK": {split: Part(split, "input", "target", None) for split in ("train", "test")}},
 }
 
 
@@ -67,5 +66,5 @@ def _posix(folder: Location) -> str:
 def _folders(folder: Location, depth: int) -> Iterator[Location]:
     yield folder
     for child in folder.iterdir() if depth else ():
-        if child.is_dir() and not child.name.startswith((".", "__MACOSX")):
+        if child.is_dir() and not child.name.startswith(JUNK):
             yield from _folders(child, depth - 1)

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,7 @@ VAL_SHARE, MOST_VAL = 0.05, 100
 Sample = tuple[StoredImage, ...]  # a pair, or one image
 
 
-@dataclass(frozen=True)
-class Preparation:
+class Preparation(NamedTuple):
     output: Path
     val_count: int | None  # None leaves it to the size of the data set
     overwrite: bool
@@ -55,9 +54,7 @@ class Preparation:
         self._write_pairs(name, find_pairs(*self._own_folders(name, low, high)), [])
 
     def unpaired(self, name: str, dark: Path, normal: Path) -> None:
-        darks, normals = (
-            [(image,) for image in list_images(folder)] for folder in self._own_folders(name, dark, normal)
-        )
+        darks, normals = ([(each,) for each in list_images(side)] for side in self._own_folders(name, dark, normal))
         train, val = self._split(darks, examine(_inspect, darks + normals)[: len(darks)])
         self._write(name, {"train/low": train, "train/high": normals, "val/low": val})
 
@@ -92,10 +89,8 @@ class Preparation:
         if unmatched:
             self.say(listing(f"This is a partial copy: left out of {label} for want of a partner:", unmatched))
         if part.pairs not in (None, len(pairs)):
-            self.say(
-                f"This is a partial or altered copy: {label} has {len(pairs)} pairs, not {part.pairs}. "
-                "Scores will not be comparable with published ones."
-            )
+            found = f"This is a partial or altered copy: {label} has {len(pairs)} pairs, not {part.pairs}."
+            self.say(f"{found} Scores will not be comparable with published ones.")
         return pairs
 
     def _write_pairs(self, name: str, pairs: list[Pair], test: list[Pair]) -> None:

@@ -1,7 +1,7 @@
 """Training curves, as coordinates for the page's SVG."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,7 @@ from csd_basicsr.runs.records import RunRecord
 WIDTH, HEIGHT, MOST_POINTS = 320, 150, 300
 
 
-@dataclass(frozen=True)
-class Chart:
+class Chart(NamedTuple):
     title: str
     lowest: float
     highest: float

@@ -3,9 +3,8 @@
 import base64
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -18,16 +17,14 @@ from csd_basicsr.storage.images import FileImage, LmdbImage, StoredImage, list_i
 MOST_SHOWN, LONGEST_SIDE = 15, 640
 
 
-@dataclass(frozen=True)
-class Result:
+class Result(NamedTuple):
     run: str
     scores: dict[str, float]
     before: str | None
     after: str | None
 
 
-@dataclass(frozen=True)
-class Gallery:
+class Gallery(NamedTuple):
     data_set: str
     ranked_by: str | None
     total: int
@@ -38,7 +35,7 @@ def galleries(runs: list[RunRecord]) -> Iterator[Gallery]:
     for data_set in dict.fromkeys(name for run in runs for name in run.summaries):
         scored = [(run, run.summaries[data_set]) for run in runs if data_set in run.summaries]
         metric, details = next(iter(scored[0][1]["metrics"].items()), (None, {"better": None}))
-        ranked = _worst_first([summary for _, summary in scored], metric, details["better"])
+        ranked = _worst_first([summary for _, summary in scored], metric, -1 if details["better"] == "lower" else 1)
         images: dict[str, list[Result]] = {name: [] for name in ranked[:MOST_SHOWN]}
         for run, summary in scored:
             inputs = _inputs(run, summary)
@@ -50,14 +47,12 @@ def galleries(runs: list[RunRecord]) -> Iterator[Gallery]:
         yield Gallery(data_set, metric, len(ranked), images)
 
 
-def _worst_first(summaries: list[dict[str, Any]], metric: str | None, better: str | None) -> list[str]:
+def _worst_first(summaries: list[dict[str, Any]], metric: str | None, sign: int) -> list[str]:
     """By the worst score that any run gave the image. An undefined score is the worst of all."""
     merit: dict[str, float] = {}
     for summary in summaries:
         for name, entry in summary["images"].items():
-            score = (
-                entry["scores"][metric] * (-1 if better == "lower" else 1) if metric in entry["scores"] else math.inf
-            )
+            score = sign * entry["scores"].get(metric, sign * math.inf)
             merit[name] = min(merit.get(name, math.inf), -math.inf if math.isnan(score) else score)
     return sorted(merit, key=merit.__getitem__)
 

@@ -1,9 +1,8 @@
 """Reading what a finished, or still running, run has left in its folder."""
 
 import json
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -11,8 +10,7 @@ from csd_basicsr.errors import CSDError
 from csd_basicsr.runs.history import read_history
 
 
-@dataclass(frozen=True)
-class RunRecord:
+class RunRecord(NamedTuple):
     name: str
     folder: Path
     working_directory: Path  # from which its options name their paths

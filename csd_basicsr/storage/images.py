@@ -20,6 +20,7 @@ import numpy as np
 from csd_basicsr.errors import CSDError
 from csd_basicsr.media.formats import ImageFormat, format_named, read_frames
 from csd_basicsr.media.pixels import Pixels, colours_of, to_float
+from csd_basicsr.storage.names import JUNK
 
 Location = Path | zipfile.Path
 
@@ -43,11 +44,7 @@ def decode(content: bytes) -> Pixels:
         raise CSDError("it is cut off, damaged or not a picture")
     pixels = np.atleast_3d(next(read_frames(io.BytesIO(content), MOST_PIXELS)).pixels)
     pixels = pixels if pixels.dtype in (np.uint8, np.uint16) else to_float(pixels)
-    return (
-        cv2.cvtColor(pixels[..., :1], cv2.COLOR_GRAY2BGR)
-        if colours_of(pixels) == 1
-        else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
-    )
+    return np.repeat(pixels[..., :1], 3, axis=2) if colours_of(pixels) == 1 else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
 
 
 def encode(pixels: Pixels) -> bytes:
@@ -124,7 +121,7 @@ def list_images_below(folder: Path) -> list[StoredImage]:
     images = [
         replace(image, name=(inner.relative_to(folder) / image.name).as_posix())
         for inner in (folder, *filter(Path.is_dir, folder.rglob("*")))
-        if not any(part.startswith((".", "__MACOSX")) for part in inner.relative_to(folder).parts)
+        if not any(part.startswith(JUNK) for part in inner.relative_to(folder).parts)
         for image in _list_files(inner)
     ]
     return sorted(images, key=lambda image: image.name) or list_images(folder)  # which explains why there are none

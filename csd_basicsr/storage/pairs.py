@@ -1,7 +1,6 @@
 """Matching dark images with their references, and finding the bad pairs before a run does."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +12,7 @@ from tqdm import tqdm
 
 from csd_basicsr.errors import CSDError, listing
 from csd_basicsr.storage.images import Location, StoredImage, list_images
+from csd_basicsr.storage.names import folded
 
 ROLE = "low|dark|input|lq|high|normal|target|gt"
 ROLE_AT_EITHER_END = re.compile(rf"^({ROLE})[-_. ]*|[-_. ]*({ROLE})$")
@@ -51,7 +51,7 @@ def match(
 ) -> tuple[list[Pair], list[str]]:
     """Pair equal names first, then ever looser likenesses, but never one that is ambiguous. Also list the rest."""
     pairs = []
-    for simplify in (str, _folded, _without_role):
+    for simplify in (str, folded, _without_role):
         groups: dict[str, tuple[list[StoredImage], list[StoredImage]]] = defaultdict(lambda: ([], []))
         for image in lows:
             groups[simplify(image.name)][0].append(image)
@@ -67,12 +67,8 @@ def match(
     return sorted(pairs, key=lambda pair: pair.low.name), [str(image) for image in (*lows, *highs)]
 
 
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()  # macOS stores accents decomposed
-
-
 def _without_role(name: str) -> str:
-    return ROLE_AT_EITHER_END.sub("", _folded(name))
+    return ROLE_AT_EITHER_END.sub("", folded(name))
 
 
 def check_pairs(pairs: Sequence[Pair], scale: int, spare: int = 0, crop: int = 0) -> None:

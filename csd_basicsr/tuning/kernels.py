@@ -96,7 +96,9 @@ class Conv(nn.Conv2d):
         first, *others = parts = features if isinstance(features, tuple) else (features,)
         if not (_is_inference(first) or _is_inference(self.weight)):
             return super().forward(torch.cat(parts, dim=1) if others else first)
-        weight, *other_weights = self.weight.split([part.shape[1] for part in parts], dim=1) if others else [self.weight]
+        weight, *other_weights = (
+            self.weight.split([part.shape[1] for part in parts], dim=1) if others else [self.weight]
+        )
         total = self._convolve(first, weight, self.bias)
         for part, weight in zip(others, other_weights, strict=True):
             total += self._convolve(part, weight, None)
@@ -147,7 +149,8 @@ FAST_FORMS: dict[type, dict[str, Any]] = {  # each with the attributes that the 
     Conv: {"stride": (1, 1), "dilation": (1, 1), "groups": 1, "padding_mode": "zeros"},
     MaxPool: {"kernel_size": 2, "stride": 2, "padding": 0, "dilation": 1},
     Upsample: {"mode": "bilinear", "scale_factor": 2, "align_corners": None},
-} | {form: {} for form in (AddBlocks, Concatenate, Modulate, Norm)}
+    **{form: {} for form in (AddBlocks, Concatenate, Modulate, Norm)},
+}
 
 
 def fast_form(layer: nn.Module) -> type:

@@ -87,6 +87,7 @@ def test_a_mistake_is_named_with_its_line_before_any_work(old, new, words, basic
         (["train:pixel_opt=L1Loss"], "should be a section with a type"),
         (["datasets:train:type=CSDUnpairedDataset"], "unrelated photo"),
         (["train:my_note=hello"], "my_note"),
+        (["datasets:val:type=CSDUnpairedDataset"], "only for training"),
         (["perceptual_opt=none"], "perceptual_opt: belongs in train"),
         ([*AS_STOCK, "perceptual_opt=none"], "perceptual_opt: belongs in train"),
         (["matched_opt={type: L1Loss}"], "belongs in train"),

@@ -4,7 +4,6 @@ from typing import Any
 
 from basicsr.utils.registry import ARCH_REGISTRY, LOSS_REGISTRY, METRIC_REGISTRY, MODEL_REGISTRY
 
-from csd_basicsr.errors import CSDError
 from csd_basicsr.host.further_losses import further_keys
 from csd_basicsr.host.optimisation import SCHEDULERS
 from csd_basicsr.host.optimiser_table import OPTIMIZERS
@@ -22,7 +21,9 @@ from csd_basicsr.host.options.values import Checkpoint, ExistingPath, Mapping, n
 def check_options(file: OptionFile, is_train: bool) -> None:
     """Complete the file's options in place, or raise one error that lists every problem."""
     options, problems = file.options, Problems(file)
-    _import_plugins(problems, options.get("plugins"))
+    for plugin in options["plugins"] if isinstance(options.get("plugins"), list) else ():
+        if problem := import_plugin(str(plugin)):
+            problems.add(("plugins",), plugin, problem)
     model = look_up(problems, ("model_type",), options.get("model_type"), MODEL_REGISTRY)
     if not model:
         problems.raise_any()
@@ -46,14 +47,6 @@ def check_options(file: OptionFile, is_train: bool) -> None:
         check_section(problems, ("logger", "wandb"), options["logger"].get("wandb", {}), schema.Wandb)
     check_section(problems, ("dist_params",), options.get("dist_params", {}), schema.Distribution)
     problems.raise_any()
-
-
-def _import_plugins(problems: Problems, plugins: Any) -> None:
-    for plugin in plugins if isinstance(plugins, list) else ():
-        try:
-            import_plugin(str(plugin))
-        except CSDError as error:
-            problems.add(("plugins",), plugin, str(error))
 
 
 def _read_by(model: type, place: str) -> tuple[Any, frozenset[str]]:
@@ -96,9 +89,8 @@ def _check_periods(problems: Problems, scheduler: Mapping, total_iter: int) -> N
 
 
 def _check_val(problems: Problems, val: Mapping, model: type, is_train: bool) -> None:
-    if not check_section(
-        problems, ("val",), val, schema.TrainingVal if is_train else schema.Val, *_read_by(model, "val")
-    ):
+    rules = schema.TrainingVal if is_train else schema.Val
+    if not check_section(problems, ("val",), val, rules, *_read_by(model, "val")):
         return
     metrics = {name: section for name, section in val.pop("metrics", {}).items() if section}
     for name, section in metrics.items():

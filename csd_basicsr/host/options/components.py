@@ -12,7 +12,7 @@ from csd_basicsr.host.options.values import Number, nearest
 
 GIVEN_BY_THE_RUN = {"params", "optimizer", "total_iter", "img", "img2"}
 TYPE_BY_DEFAULT: dict[type, Any] = {bool: bool, float: Number, int: Number}
-OWN_CHECKS: dict[Any, Callable[[Problems, Keys, dict[str, Any]], bool]] = {}  # where a signature does not tell enough
+OWN_CHECKS: dict[Any, Callable[[Problems, Keys, dict[str, Any]], None]] = {}  # where a signature does not tell enough
 
 
 def look_up(problems: Problems, keys: Keys, name: Any, registry: Any) -> Any:
@@ -37,9 +37,10 @@ def check_component(
         return False
     if not (component := look_up(problems, (*keys, "type"), section.get("type"), registry)):
         return False
-    if component in OWN_CHECKS:
-        return OWN_CHECKS[component](problems, keys, section)
     every, before = signature(component).parameters.values(), len(problems.found)
+    if component in OWN_CHECKS:
+        OWN_CHECKS[component](problems, keys, section)
+        return len(problems.found) == before
     takes_others = any(each.kind is each.VAR_KEYWORD for each in every)
     named = (each for each in every if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY))
     parameters = {each.name: each for each in named if each.name not in GIVEN_BY_THE_RUN}

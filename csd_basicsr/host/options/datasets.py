@@ -22,11 +22,8 @@ def is_absent(dataset: dict[str, Any]) -> bool:
 
 def check_datasets(problems: Problems, options: dict[str, Any], is_train: bool) -> None:
     """Also drop those that are switched off, as validation sets are when there is no `val` section."""
-    datasets = options["datasets"] = {
-        phase: section
-        for phase, section in options["datasets"].items()
-        if section and ("val" in options or not phase.startswith("val"))
-    }
+    given = ((phase, section) for phase, section in options["datasets"].items() if section)
+    datasets = options["datasets"] = {phase: each for phase, each in given if "val" in options or phase[:3] != "val"}
     if not datasets or (is_train and "train" not in datasets):
         problems.add(("datasets", "train" if is_train else "test"), None, "is required")
     phases = "train, val or val_2" if is_train else "test or test_2"
@@ -48,6 +45,8 @@ def _check_dataset(problems: Problems, keys: Keys, section: dict[str, Any], opti
     if not (dataset := look_up(problems, (*keys, "type"), section.get("type"), DATASET_REGISTRY)):
         return
     is_train, given = keys[-1] == "train", section.get("io_backend")
+    if not is_train and "val" not in getattr(dataset, "declared_options", ["val"]):
+        return problems.add((*keys, "type"), section["type"], "draws at random, so it is only for training")
     is_local = not isinstance(given, dict) or given.get("type") in ("disk", "lmdb")
     rules = schema.TrainingDataset if is_train else schema.Dataset, dataset_rules(dataset, is_train)
     if check_section(problems, keys, section, *rules, words_in_source(dataset), is_local and not is_absent(section)):

@@ -136,8 +136,6 @@ class OptionFile:
             where = f"{origin}: {':'.join(keys)}" if origin else f"{self.path}, line {line}"
             raise CSDError(f"{where}: {error.problem}.") from error
         except yaml.reader.ReaderError as error:
-            raise CSDError(
-                f"{self.path} is not UTF-8 text (see position {error.position}); save it as UTF-8."
-            ) from error
+            raise CSDError(f"{self.path} is not UTF-8 (see position {error.position}); save it as UTF-8.") from error
         except RecursionError as error:
             raise CSDError(f"{origin or self.path} is nested too deeply.") from error

@@ -4,19 +4,20 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from csd_basicsr.errors import CSDError
 
+def import_plugin(plugin: str) -> str | None:
+    """Return what is wrong, if anything is.
 
-def import_plugin(plugin: str) -> None:
-    """Files are imported by name from `sys.path` too, so that spawned loader workers find them again."""
+    Files are imported by name from `sys.path` too, so that spawned loader workers find them again.
+    """
     file = Path(plugin).expanduser().resolve() if plugin.endswith(".py") else None
     if file and not file.is_file():
-        raise CSDError(f"there is no file {plugin}")
+        return f"there is no file {plugin}"
     if (folder := str(file.parent if file else Path.cwd())) not in sys.path:
         sys.path.append(folder)
     try:
         module = import_module(file.stem if file else plugin)
     except ModuleNotFoundError as error:
-        raise CSDError(f"cannot import {plugin}: {error}") from error
-    if file and Path(getattr(module, "__file__", None) or "").resolve() != file:
-        raise CSDError(f"{plugin} has the name of another module; rename the file")
+        return f"cannot import {plugin}: {error}"
+    is_another = file and Path(getattr(module, "__file__", None) or "").resolve() != file
+    return f"{plugin} has the name of another module; rename the file" if is_another else None

@@ -28,9 +28,7 @@ class Problems:
             problem = "is required" if detail["type"] == "missing" else detail["msg"]
             # A key, or a key in an entry of a list. Anything after that names a type or a position in a value.
             inner: Keys = tuple(part for part in detail["loc"][:1] if isinstance(part, str))
-            inner += tuple(
-                part for at, key in pairwise(detail["loc"]) if isinstance(at, int) for part in (str(at), str(key))
-            )
+            inner += tuple(str(part) for step in pairwise(detail["loc"]) if isinstance(step[0], int) for part in step)
             self.add(keys + inner, value, problem.removeprefix("Input ").removeprefix("Value error, "))
 
     def typed(self, keys: Keys, value: Any, kind: Any) -> Any:

@@ -68,8 +68,7 @@ def runtime_options(options: dict[str, Any], request: Request, ranks: Ranks) -> 
         if not (dataset.get("prefetch_mode") == "cuda" and opt["num_gpu"]):
             dataset["prefetch_mode"] = None
         if phase == "train":
-            dataset["pin_memory"] = opt["num_gpu"] > 0 and (
-                dataset.get("pin_memory", True) or bool(dataset["prefetch_mode"])
-            )
+            is_pinned = dataset.get("pin_memory", True)
+            dataset["pin_memory"] = bool(opt["num_gpu"] and (dataset["prefetch_mode"] or is_pinned))
         dataset["persistent_workers"] = phase == "train" and dataset["num_worker_per_gpu"] > 0
     return opt

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from csd_basicsr.storage.names import NOT_INSIDE, stays_inside
 from csd_basicsr.weights import locate
 
 
@@ -29,9 +30,8 @@ def _not_a_switch(value: Any) -> Any:
 
 
 def _inside_its_folder(name: str) -> str:
-    path = PurePath(name)
-    if not path.parts or path.is_absolute() or ".." in path.parts:
-        raise ValueError("names a folder, so it cannot be empty or absolute, or hold '..'")
+    if not stays_inside(name):
+        raise ValueError(NOT_INSIDE)
     return name
 
 

@@ -1,0 +1,16 @@
+"""Names as file systems and people treat them."""
+
+import unicodedata
+from pathlib import PurePath
+
+JUNK = ".", "__MACOSX"  # how hidden files and folders start
+NOT_INSIDE = "names a folder, so it cannot be empty or absolute, or hold '..'"
+
+
+def folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()  # macOS stores accents decomposed
+
+
+def stays_inside(name: str) -> bool:
+    path = PurePath(name)
+    return bool(path.parts) and not path.is_absolute() and ".." not in path.parts
