@@ -1,5 +1,6 @@
 """Images as (H, W, C) arrays: uint8, uint16, or float in 0..1."""
 
+from itertools import pairwise
 from typing import Any
 
 import cv2
@@ -11,7 +12,7 @@ from csd_basicsr.errors import CSDError
 Pixels = NDArray[Any]
 
 OVERSHOOT = 0.5  # resampling leaves floats a little outside 0..1; more means another scale
-STRIP_PIXELS = 2**16  # so many fit in the cache as floats
+STRIP_VALUES = 2**20  # are turned into floats at a time
 
 
 def check_pixels(pixels: Pixels) -> None:
@@ -51,12 +52,26 @@ def resized(pixels: Pixels, height: int, width: int) -> Pixels:
 
 def thumbnail(pixels: Pixels, side: int) -> Pixels:
     """The mean of each of `side` by `side` cells, in floats. What is transparent counts as the mean of the rest."""
-    colours, rows = colours_of(pixels), max(STRIP_PIXELS // pixels.shape[1], 1)
-    narrow = []
-    for top in range(0, len(pixels), rows):
-        strip = to_float(pixels[top : top + rows])
-        if pixels.shape[2] > colours:
-            strip[..., :colours] *= strip[..., colours:]
-        narrow.append(resized(strip, len(strip), side))
-    means, opacity = np.split(resized(np.concatenate(narrow), side, side), [colours], axis=2)
+    colours = colours_of(pixels)
+    if pixels.shape[2] == colours:
+        bands = _band_means(pixels, side) / white_of(pixels)
+    else:
+        strips = np.array_split(pixels, min(pixels.size // STRIP_VALUES + 1, pixels.shape[1]), axis=1)
+        bands = np.hstack([_band_means(_premultiplied(strip), side) for strip in strips])
+    cells = _band_means(bands.swapaxes(0, 1).copy(), side).swapaxes(0, 1).copy()
+    means, opacity = np.split(cells, [colours], axis=2)
     return means + (1 - opacity) * means.sum(axis=(0, 1)) / max(opacity.sum(), 1e-6) if opacity.size else means
+
+
+def _premultiplied(pixels: Pixels) -> Pixels:
+    floats = to_float(pixels)
+    floats[..., :-1] *= floats[..., -1:]
+    return floats
+
+
+def _band_means(pixels: Pixels, count: int) -> Pixels:
+    """Of `count` equally tall bands. A row that an edge runs through is shared between two."""
+    rows, remainders = np.divmod(np.arange(count + 1) * len(pixels), count)
+    whole = np.stack([pixels[top:bottom].sum(axis=0, dtype=np.float32) for top, bottom in pairwise(rows.tolist())])
+    cut = pixels[rows.clip(max=len(pixels) - 1)] * (remainders / count).astype(np.float32)[:, None, None]
+    return (whole + np.diff(cut, axis=0)).astype(np.float32, copy=False) * (count / len(pixels))

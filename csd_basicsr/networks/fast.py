@@ -67,6 +67,7 @@ class FastCSDNet(Generator):
         local, gate, guidance = self._illumination_stream(self.shrink(peak), need, shadow, bend, light_style)
         illumination = _illumination(peak, shadow, bend, local)
         lit = dark / illumination
+        del dark, local  # so that their memory serves again
         detail, undivided, divided = self._reflectance_stream(lit, gate, styles)
         correction = self.add_detail(self.recolour(lit, colour), detail)
         enhanced = crop_to(lit.addcmul(need * (1 - peak**2), correction), *size)
@@ -99,5 +100,5 @@ class FastCSDNet(Generator):
 
 
 def _illumination(peak: Tensor, shadow: Tensor, bend: Tensor, local: Tensor | float = 1) -> Tensor:
-    highlight = peak**2
-    return ((1 - highlight) * local * (shadow**2 + shadow * bend * peak) + highlight).sqrt()
+    in_shadow = local * torch.addcmul(shadow**2, shadow * bend, peak)
+    return torch.lerp(in_shadow, peak.new_ones(()), peak**2).sqrt()
