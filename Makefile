@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo test lint bench reproduce
+.PHONY: install demo test test-versions lint bench reproduce
 
 install: $(VENV)/installed
 
@@ -19,6 +19,13 @@ demo: install
 
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2
+
+# Python 3.10 with every dependency at the lowest version that setup.py allows, and 3.12 with the newest.
+test-versions:
+	mkdir -p build
+	grep -oE '"[a-z-]+>=[0-9.]+"' setup.py | tr -d '"' | sed 's/>=/==/' > build/lowest.txt
+	PIP_CONSTRAINT=$(CURDIR)/build/lowest.txt $(MAKE) test PYTHON=python3.10 VENV=.venv-3.10
+	$(MAKE) test PYTHON=python3.12 VENV=.venv-3.12
 
 bench: install
 	PYTHONPATH=$(CURDIR)/scripts $(BIN)/python -m benchmark $(FLAGS)

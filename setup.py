@@ -3,7 +3,11 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
-EXTRAS = {"heic": ["pillow-heif>=1"], "onnx": ["onnx", "onnxruntime", "onnxscript"], "video": ["av>=17.1"]}
+EXTRAS = {
+    "heic": ["pillow-heif>=1"],
+    "onnx": ["onnx>=1.17", "onnxruntime>=1.20", "onnxscript>=0.5"],
+    "video": ["av>=17.1"],
+}
 ALL_EXTRAS = [package for packages in EXTRAS.values() for package in packages]
 
 setup(
@@ -19,20 +23,21 @@ setup(
     package_data={"csd_basicsr": ["py.typed", "report/page.html", "weights/*"], "csd_basicsr.options": ["*.yml"]},
     install_requires=[
         "basicsr==1.4.2",
-        "filelock>=3.12",
+        "filelock>=3.30",
         "huggingface-hub>=0.20",
-        "imagecodecs>=2024.1.1",
+        "imagecodecs>=2024.9.22",
         "jinja2>=3",
         "lmdb>=1.4",
-        "numpy",
-        "opencv-python>=4.12",
-        "pillow>=11",
+        "numpy>=2",
+        "opencv-python>=4.12.0.88",
+        "pillow>=11.1",
         "pydantic>=2.6",
         "pytorch-optimizer>=4.1",
         "pyyaml>=6",
         "safetensors>=0.4",
-        "scipy",
+        "scipy>=1.13",
         "setuptools<81",  # TensorBoard imports pkg_resources
+        "simplejpeg>=1.8",
         "tabulate>=0.9",
         "tb-nightly",
         "tifffile>=2024.8.30",
@@ -47,7 +52,7 @@ setup(
             *ALL_EXTRAS,
             "build",
             "hypothesis",
-            "import-linter>=2.18",
+            "import-linter>=2.18; python_version >= '3.11'",
             "mypy",
             "playwright",
             "ptflops",

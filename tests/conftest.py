@@ -4,11 +4,12 @@ import pytest
 import torch
 from hypothesis import settings
 from safetensors.torch import save_file
-from support import Command, write_pairs, write_release
+from support import Command, saved, write_pairs, write_release
 from torchvision.models import vgg
 
 import csd_basicsr  # noqa: F401  # so that the tests can import BasicSR
 from csd_basicsr.cli import main
+from csd_basicsr.networks.csd import LiteCSDNet
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -72,3 +73,12 @@ def random_vgg(tmp_path_factory):
     path = tmp_path_factory.mktemp("vgg") / "model.safetensors"
     save_file(layers.state_dict(prefix="features."), path)
     return path
+
+
+@pytest.fixture(scope="session")
+def unchanging(tmp_path_factory):
+    """A checkpoint that adds nothing to its input."""
+    network = LiteCSDNet(residual=True, widths=(1, 1))
+    for parameter in network.reflectance_head.parameters():
+        torch.nn.init.zeros_(parameter)
+    return saved(network, tmp_path_factory.mktemp("unchanging") / "network.pth")

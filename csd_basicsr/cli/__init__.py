@@ -11,6 +11,7 @@ from csd_basicsr.errors import CSDError, Stopped
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command, such as `["train", "-opt", "file.yml"]`, and return its exit status."""
     parser = argparse.ArgumentParser(prog="basicsr", description="Low-light enhancement with CSD, on BasicSR.")
     parser.add_argument("--version", action="version", version=f"csd_basicsr {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
@@ -21,8 +22,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         subparser.set_defaults(run=command.run)
     # torch.distributed.launch puts this flag before the command; the rank is in the environment as well.
     parser.add_argument("--local_rank", "--local-rank", type=int, help=argparse.SUPPRESS)
-    parsed = parser.parse_args(arguments)
     try:
+        parsed = parser.parse_args(arguments)
         parsed.run(parsed)
     except (CSDError, OSError) as error:
         print(f"basicsr: {error}", file=sys.stderr)

@@ -1,21 +1,21 @@
 """Write a network as ONNX, for pictures of any size, and check the file against PyTorch."""
 
 import argparse
-from pathlib import Path
 
 from csd_basicsr.cli.flags import add_model_flags
 from csd_basicsr.errors import CSDError
+from csd_basicsr.paths import user_path
 from csd_basicsr.weights import locate
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_flags(parser)
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help="such as model.onnx")
+    parser.add_argument("-o", "--output", type=user_path, required=True, metavar="FILE", help="such as model.onnx")
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier export")
 
 
 def run(flags: argparse.Namespace) -> None:
-    output, checkpoint = flags.output.expanduser(), locate(flags.model)
+    output, checkpoint = flags.output, locate(flags.model)
     if output.is_dir() or (output.exists() and checkpoint.exists() and output.samefile(checkpoint)):
         raise CSDError(f"{output} is a folder or the checkpoint itself; name a file such as model.onnx.")
     if output.exists() and not flags.overwrite:

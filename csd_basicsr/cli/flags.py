@@ -2,9 +2,9 @@
 
 import argparse
 from collections.abc import Callable
-from pathlib import Path
 
 from csd_basicsr.networks.catalogue import GENERATORS
+from csd_basicsr.paths import user_path
 from csd_basicsr.weights import SHIPPED
 
 
@@ -26,7 +26,7 @@ def add_model_flags(parser: argparse.ArgumentParser) -> None:
 
 def add_run_flags(parser: argparse.ArgumentParser) -> None:
     """BasicSR's, for `train` and `test`."""
-    parser.add_argument("-opt", "--opt", type=Path, required=True, metavar="FILE", help="the option file")
+    parser.add_argument("-opt", "--opt", type=user_path, required=True, metavar="FILE", help="the option file")
     add_overrides(parser, "change options, as in train:total_iter=1000")
     parser.add_argument("--auto_resume", action="store_true", help="go on from the run's newest state, if it has one")
     parser.add_argument("--debug", action="store_true", help="log every iteration; save and validate every eighth")

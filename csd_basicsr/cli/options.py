@@ -4,9 +4,11 @@ import argparse
 from importlib.resources import files
 from pathlib import Path
 
+from csd_basicsr.paths import user_path
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", type=Path, nargs="?", default=Path("options"), help="default: %(default)s")
+    parser.add_argument("folder", type=user_path, nargs="?", default=Path("options"), help="default: %(default)s")
 
 
 def run(flags: argparse.Namespace) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from csd_basicsr.cli.flags import at_least
 from csd_basicsr.cli.signals import stopping_cleanly
+from csd_basicsr.paths import user_path
 
 KINDS = {
     "lol": ("LOL, from its zip file or folder", "SOURCE"),
@@ -23,8 +24,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for kind, (summary, *sources) in KINDS.items():
         subparser = kinds.add_parser(kind, help=summary, description=f"Prepare {summary}.")
         for source in sources:
-            subparser.add_argument("sources", type=Path, action="append", metavar=source)
-        subparser.add_argument("-o", "--output", type=Path, default=Path("datasets/lmdb"), help="default: %(default)s")
+            subparser.add_argument("sources", type=user_path, action="append", metavar=source)
+        subparser.add_argument(
+            "-o", "--output", type=user_path, default=Path("datasets/lmdb"), help="default: %(default)s"
+        )
         subparser.add_argument("--overwrite", action="store_true", help="replace an earlier preparation")
         if kind in OWN_DATA:
             default = "the folder's own" if kind == "photos" else kind
@@ -41,10 +44,9 @@ def run(flags: argparse.Namespace) -> None:
     from csd_basicsr.preparation.prepare import Preparation
 
     preparation = Preparation(flags.output, flags.val, flags.overwrite, print, flags.downscale)
-    sources = [source.expanduser() for source in flags.sources]
     with stopping_cleanly():
         if flags.kind in OWN_DATA:
-            name = flags.name or (sources[0].resolve().name if flags.kind == "photos" else flags.kind)
-            getattr(preparation, flags.kind)(name, *sources)
+            name = flags.name or (flags.sources[0].resolve().name if flags.kind == "photos" else flags.kind)
+            getattr(preparation, flags.kind)(name, *flags.sources)
         else:
-            preparation.public(flags.kind, *sources)
+            preparation.public(flags.kind, *flags.sources)

@@ -3,10 +3,14 @@
 import argparse
 from pathlib import Path
 
+from csd_basicsr.paths import user_path
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("runs", type=Path, nargs="+", metavar="RUN", help="a folder under results/ or experiments/")
-    parser.add_argument("-o", "--output", type=Path, default=Path("report.html"), help="default: %(default)s")
+    parser.add_argument(
+        "runs", type=user_path, nargs="+", metavar="RUN", help="a folder under results/ or experiments/"
+    )
+    parser.add_argument("-o", "--output", type=user_path, default=Path("report.html"), help="default: %(default)s")
 
 
 def run(flags: argparse.Namespace) -> None:

@@ -6,10 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from csd_basicsr.errors import CSDError
 from csd_basicsr.storage.atomic import write_json
+from csd_basicsr.storage.locks import owning
 from csd_basicsr.storage.names import NOT_INSIDE, stays_inside
 
 
@@ -19,12 +18,7 @@ def claimed(name: str, settings: dict[str, Any]) -> Iterator[Path]:
     if not stays_inside(name):
         raise CSDError(f"The name {name!r} {NOT_INSIDE}.")
     folder, settings = Path("results", name), {"format": 1} | settings
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise CSDError(f"Another command is at work in {folder}. Wait for it, or choose another --name.") from None
-    with lock:
+    with owning(folder):
         record = folder / "grid.json"
         is_begun = any(Path("experiments", name).glob("**/*.state")) or any(folder.glob("*/means.json"))
         if is_begun and not (record.exists() and json.loads(record.read_bytes()) == settings):

@@ -1,4 +1,4 @@
-"""The processes of a run, on GPUs or not. BasicSR's `init_dist` needs CUDA, and makes loader workers spawn."""
+"""The processes of a run, on GPUs or not. BasicSR's `init_dist` needs CUDA."""
 
 import os
 import subprocess
@@ -12,6 +12,7 @@ import torch
 import torch.distributed as dist
 
 from csd_basicsr.errors import CSDError
+from csd_basicsr.tuning.devices import tried
 
 LONGEST_WAIT = timedelta(hours=3)  # for rank 0 to check data or validate; a rank that dies is noticed at once
 Value = TypeVar("Value")
@@ -19,23 +20,28 @@ Value = TypeVar("Value")
 
 @dataclass(frozen=True)
 class Ranks:
-    """Small agreements between the ranks. They go over gloo, so that no GPU has to wait for them."""
+    """Small agreements between the ranks, over the transport that their gradients take."""
 
-    group: Any = None
     rank: int = 0
     count: int = 1
+    device: str = "cpu"  # whose tensors that transport carries
+
+    @property
+    def interval(self) -> int:
+        """In iterations. An agreement over NCCL waits for the GPU, so the loop does not seek one at each."""
+        return 1 if self.device == "cpu" else 10
 
     def from_first(self, value: Value) -> Value:
         values = [value]
-        if self.group:
-            dist.broadcast_object_list(values, src=0, group=self.group)
+        if self.count > 1:
+            dist.broadcast_object_list(values, src=0)
         return values[0]
 
     def maximum(self, value: int) -> int:
-        if not self.group:
+        if self.count == 1:
             return value
-        tensor = torch.tensor(value)
-        dist.all_reduce(tensor, dist.ReduceOp.MAX, group=self.group)
+        tensor = torch.tensor(value, device=self.device)
+        dist.all_reduce(tensor, dist.ReduceOp.MAX)
         return int(tensor)
 
     def wait(self) -> None:
@@ -47,6 +53,8 @@ def launched(launcher: str, on_gpu: bool, dist_params: dict[str, Any]) -> Iterat
     if launcher == "none":
         if int(os.environ.get("WORLD_SIZE", 1)) > 1:
             raise CSDError("Several processes were started, which would overwrite each other: add --launcher pytorch.")
+        if on_gpu:
+            _take_gpu(0)
         yield Ranks()
         return
     try:
@@ -57,12 +65,20 @@ def launched(launcher: str, on_gpu: bool, dist_params: dict[str, Any]) -> Iterat
         starter = "srun" if launcher == "slurm" else "torchrun"
         raise CSDError(f"--launcher {launcher} needs {variable} in the environment: start with {starter}.") from None
     if on_gpu:
-        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", rank)) % torch.cuda.device_count())
-    dist.init_process_group((dist_params.get("backend") or "nccl") if on_gpu else "gloo", timeout=LONGEST_WAIT)
-    ranks = Ranks(dist.new_group(backend="gloo", timeout=LONGEST_WAIT), rank, count)
+        _take_gpu(int(os.environ.get("LOCAL_RANK", rank)) % torch.cuda.device_count())
+    backend = (dist_params.get("backend") or "nccl") if on_gpu else "gloo"
+    dist.init_process_group(backend, timeout=LONGEST_WAIT)
+    ranks = Ranks(rank, count, "cuda" if backend == "nccl" else "cpu")
     yield ranks
     ranks.wait()  # no rank reports success before rank 0 has saved and validated
     dist.destroy_process_group()
+
+
+def _take_gpu(index: int) -> None:
+    try:
+        torch.cuda.set_device(tried(f"cuda:{index}"))
+    except CSDError as error:
+        raise CSDError(f"{error} To run on the CPU, add --force_yml num_gpu=0") from error
 
 
 def _slurm_environment(port: int | None) -> dict[str, str]:

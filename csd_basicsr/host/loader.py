@@ -17,6 +17,8 @@ from csd_basicsr.errors import CSDError
 from csd_basicsr.host.sampler import Draw, IterationSampler, phases_of
 from csd_basicsr.host.stock_data import repair_stock_datasets
 
+LONGEST_EPOCH = 10**8  # its order is held in memory
+
 
 def seed_generators(*entropy: int) -> int:
     """Seed the global CPU generators from several numbers, and return the seed that they gave."""
@@ -58,16 +60,24 @@ def build_train_loader(dataset: Any, opt: dict[str, Any], done: int) -> tuple[Da
     for gt_size in {phase.gt_size for phase in phases} - {seeded.first_size}:
         seeded.check_size(gt_size)
     enlarge, left = dataset_opt.get("dataset_enlarge_ratio", 1), range(done, opt["train"]["total_iter"])
+    if len(dataset) * enlarge > LONGEST_EPOCH:
+        raise CSDError(f"datasets:train:dataset_enlarge_ratio makes an epoch of over {LONGEST_EPOCH:,} samples.")
     sampler = IterationSampler(len(dataset), enlarge, phases, opt["rank"], opt["world_size"], seed, left)
+    workers = dataset_opt["num_worker_per_gpu"] * gpus
     loader = DataLoader(
         seeded,
         batch_sampler=sampler,  # type: ignore[arg-type]
-        num_workers=dataset_opt["num_worker_per_gpu"] * gpus,
+        num_workers=workers,
+        multiprocessing_context="spawn" if workers and _is_under_nccl() else None,  # NCCL does not survive a fork
         worker_init_fn=_start_worker,
         pin_memory=dataset_opt["pin_memory"],
         persistent_workers=dataset_opt["persistent_workers"],
     )
     return loader, sampler
+
+
+def _is_under_nccl() -> bool:
+    return torch.distributed.is_initialized() and torch.distributed.get_backend() == "nccl"
 
 
 def _start_worker(_worker_id: int) -> None:

@@ -1,9 +1,12 @@
 """A run's log file, and the record of how it was made."""
 
+import logging
 import platform
 import shlex
 import sys
+from functools import cache, partial
 from importlib.metadata import version
+from logging.handlers import MemoryHandler
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +15,46 @@ import torch
 import yaml
 from basicsr.utils import get_root_logger, get_time_str
 from basicsr.utils.logger import initialized_logger
+from torch.utils.tensorboard import SummaryWriter
 
 import csd_basicsr
 from csd_basicsr.storage.atomic import write_json, write_whole
 
 
-def start_log(opt: dict[str, Any]) -> None:
-    """BasicSR's logger never gets its file once anything, such as a plugin, has used it."""
-    initialized_logger.pop("basicsr", None)
-    logger = get_root_logger()
-    for handler in logger.handlers[:]:
-        logger.removeHandler(handler)
-        handler.close()
-    del initialized_logger["basicsr"]
-    name = f"{'train' if opt['is_train'] else 'test'}_{Path(opt['name']).name}_{get_time_str()}.log"
-    get_root_logger(log_file=str(Path(opt["path"]["log"], name)))
+class RunLog:
+    """BasicSR's logger never gets its file once anything, such as a plugin, has used it. Ours gets it late."""
+
+    def __init__(self, rank: int) -> None:
+        logger = logging.getLogger("basicsr")
+        for handler in logger.handlers[:]:
+            logger.removeHandler(handler)
+            handler.close()
+        initialized_logger.pop("basicsr", None)
+        get_root_logger().setLevel(logging.ERROR if rank else logging.INFO)
+        self.formatter, self.held = logger.handlers[0].formatter, MemoryHandler(capacity=1)  # it holds all till then
+        logger.addHandler(self.held)
+
+    def open_file(self, opt: dict[str, Any]) -> logging.Handler:
+        name = f"{'train' if opt['is_train'] else 'test'}_{Path(opt['name']).name}_{get_time_str()}.log"
+        file = logging.FileHandler(Path(opt["path"]["log"], name), encoding="utf-8", errors="backslashreplace")
+        file.setFormatter(self.formatter)
+        self.held.setTarget(file)
+        self.held.flush()
+        return file
+
+
+class LateWriter:
+    """A `SummaryWriter` that makes its folder only when it is first used."""
+
+    def __init__(self, folder: Path, purge_step: int | None) -> None:
+        self.open = cache(partial(SummaryWriter, str(folder), purge_step=purge_step))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.open(), name)
+
+    def close(self) -> None:
+        if self.open.cache_info().currsize:
+            self.open().close()
 
 
 def record_run(options: dict[str, Any], opt: dict[str, Any]) -> None:

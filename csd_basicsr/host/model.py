@@ -22,6 +22,8 @@ class HostModel(Validation, Saving, Optimisation):
     def model_to_device(self, net: nn.Module) -> nn.Module:
         if self.opt["dist"] and self.device.type == "cpu":  # BasicSR asks CUDA for its device
             return DistributedDataParallel(net, find_unused_parameters=self.opt.get("find_unused_parameters", False))
+        if not self.opt["dist"] and self.opt["num_gpu"] > 1:  # BasicSR takes every GPU of the machine
+            return nn.DataParallel(net.to(self.device), device_ids=list(range(self.opt["num_gpu"])))
         return super().model_to_device(net)
 
     @torch.no_grad()

@@ -29,7 +29,7 @@ PATCHES = {
         Patch("train", "MessageLogger", "message_logger", "it miscounts the time left, and reacts to 'debug'"),
         Patch("train", "create_train_val_dataloader", "build_loaders", "its crops repeat, and its runs end early"),
         Patch("train", "build_model", "build_supervised_model", "its loop has no hooks for seeds and signals"),
-        Patch("test", "build_model", "build_model", "the model lacks `HostModel`'s corrections"),
+        Patch("test", "build_model", "build_tested_model", "the model lacks `HostModel`'s corrections"),
         Patch("test", "build_dataset", "build_dataset", "it meets a bad pair mid-run"),
     ),
     "data": (  # from `stock_data`

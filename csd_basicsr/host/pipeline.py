@@ -3,7 +3,7 @@
 import random
 from argparse import Namespace
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,21 +13,23 @@ import basicsr.test
 import basicsr.train
 from basicsr.data import build_dataloader
 from basicsr.utils import MessageLogger, get_root_logger, init_wandb_logger, set_random_seed
-from torch.utils.tensorboard import SummaryWriter
 
+from csd_basicsr.errors import CSDError
 from csd_basicsr.host import resume
 from csd_basicsr.host.distributed import Ranks, launched
 from csd_basicsr.host.further_losses import join_pixel_loss
 from csd_basicsr.host.loader import build_train_loader, stop_workers
-from csd_basicsr.host.logs import record_run, start_log
+from csd_basicsr.host.logs import LateWriter, RunLog, record_run
 from csd_basicsr.host.metric_traits import convention_of
 from csd_basicsr.host.model import HostModel, hosted
 from csd_basicsr.host.options.request import Request, read_options, runtime_options, usable_gpus
 from csd_basicsr.host.patches import patched
 from csd_basicsr.host.stock_data import build_checked_dataset, repair_stock_datasets
 from csd_basicsr.host.supervisor import Supervisor
-from csd_basicsr.runs.folders import make_folders, tensorboard_folder
+from csd_basicsr.runs.folders import check_folder, open_folder, tensorboard_folder
 from csd_basicsr.runs.scores import score_table
+from csd_basicsr.storage.locks import owning
+from csd_basicsr.tuning.devices import is_out_of_memory
 
 
 def train(flags: Namespace) -> None:
@@ -55,19 +57,30 @@ def test(flags: Namespace) -> list[str]:
 class Pipeline:
     """The parts that `patches.py` puts in place of those in BasicSR's two pipelines."""
 
+    options: dict[str, Any]  # as the user gave them
     opt: dict[str, Any]
     state: dict[str, Any] | None
     ranks: Ranks
+    log: RunLog
     cleanup: ExitStack
+    has_begun: bool = False
 
     @property
     def done(self) -> int:
         return self.state["iter"] if self.state else 0
 
+    def begin(self) -> None:
+        """Until this, nothing in the run's folder is written or moved."""
+        if not self.has_begun and self.ranks.rank == 0:
+            open_folder(self.opt, self.done)
+            self.cleanup.callback(self.log.open_file(self.opt).close)
+            record_run(self.options, self.opt)
+        self.has_begun = True
+
     build_dataset = staticmethod(build_checked_dataset)
 
     def done_already(self, *_arguments: Any) -> None:
-        """Replaces the steps that `_started` has taken."""
+        """Replaces the steps that `begin` takes."""
 
     def parsed_options(self, *_arguments: Any, **_keywords: Any) -> tuple[dict[str, Any], Any]:
         return self.opt, Namespace(opt=None)
@@ -75,14 +88,14 @@ class Pipeline:
     def resume_state(self, _opt: dict[str, Any]) -> dict[str, Any] | None:
         return self.state
 
-    def open_tensorboard(self, opt: dict[str, Any]) -> SummaryWriter | None:
+    def open_tensorboard(self, opt: dict[str, Any]) -> LateWriter | None:
         self.tb_logger = None
         if opt["logger"]["use_tb_logger"] and opt["rank"] == 0:
             if (opt["logger"].get("wandb") or {}).get("project"):
                 init_wandb_logger(opt)
             # Purging hides what an interrupted process logged after its last state.
-            writer = SummaryWriter(str(tensorboard_folder(opt)), purge_step=self.done + 1 if self.state else None)
-            self.tb_logger = self.cleanup.enter_context(writer)
+            writer = LateWriter(tensorboard_folder(opt), purge_step=self.done + 1 if self.state else None)
+            self.tb_logger = self.cleanup.enter_context(closing(writer))
         return self.tb_logger
 
     def message_logger(self, opt: dict[str, Any], *arguments: Any) -> MessageLogger:
@@ -102,31 +115,34 @@ class Pipeline:
         logger.info(f"{len(train_set)} training images, {total} iterations in {self.sampler.epochs} epochs.")
         return loader, self.sampler, self.val_loaders, self.sampler.epoch_of(total - 1), total
 
-    def build_model(self, opt: dict[str, Any]) -> HostModel:
+    def build_tested_model(self, opt: dict[str, Any]) -> HostModel:
         self.model = hosted(opt["model_type"])(deepcopy(opt))
+        self.begin()
+        self.ranks.wait()  # a video model writes pictures from every rank
         return self.model
 
     def build_supervised_model(self, opt: dict[str, Any]) -> Supervisor:
-        join_pixel_loss(self.build_model(opt))
-        supervisor = Supervisor(self.model, self.sampler, self.val_loaders, self.tb_logger, self.ranks)
+        join_pixel_loss(model := hosted(opt["model_type"])(deepcopy(opt)))
+        supervisor = Supervisor(model, self.sampler, self.val_loaders, self.tb_logger, self.ranks, self.begin)
         supervisor.watch(self.cleanup)
         return supervisor
 
 
 @contextmanager
 def _started(flags: Namespace, is_train: bool) -> Iterator[Pipeline]:
-    """Check the options, join the other ranks, and open the run's folder, new or to be resumed."""
-    request = Request(flags.opt.expanduser(), is_train, flags.force_yml, flags.launcher, flags.auto_resume, flags.debug)
+    """Check the options, join the other ranks, own the run's folder, and find the state to go on from."""
+    request = Request(flags.opt, is_train, flags.force_yml, flags.launcher, flags.auto_resume, flags.debug)
     options = read_options(request)
     with ExitStack() as cleanup:
         gpus = usable_gpus(options["num_gpu"])
         ranks = cleanup.enter_context(launched(request.launcher, gpus > 0, options.get("dist_params") or {}))
         cleanup.enter_context(repair_stock_datasets())
         opt = runtime_options(options, request, ranks)
-        states = ranks.from_first(resume.candidate_states(opt)) if request.is_train else []
         if ranks.rank == 0:
-            make_folders(opt, fresh=not states)
-        start_log(opt)
+            cleanup.enter_context(owning(Path(opt["path"]["log"])))
+        states = ranks.from_first(resume.candidate_states(opt)) if request.is_train else []
+        log = RunLog(ranks.rank)
+        cleanup.callback(get_root_logger().removeHandler, log.held)
         if options["num_gpu"] not in ("auto", gpus) and not opt["dist"]:
             get_root_logger().warning(f"num_gpu is {options['num_gpu']}, but this machine has {gpus or 'none'}.")
         if opt["absent_datasets"]:
@@ -139,7 +155,18 @@ def _started(flags: Namespace, is_train: bool) -> Iterator[Pipeline]:
         opt["manual_seed"] = ranks.from_first(opt.get("manual_seed", random.SystemRandom().randrange(2**31)))
         set_random_seed(opt["manual_seed"] + ranks.rank)
         if ranks.rank == 0:
-            record_run(options, opt)
-        pipeline = Pipeline(opt, state, ranks, cleanup)
-        with patched("pipeline", pipeline):
+            check_folder(opt)
+        pipeline = Pipeline(options, opt, state, ranks, log, cleanup)
+        with patched("pipeline", pipeline), _naming_memory(is_train):
             yield pipeline
+
+
+@contextmanager
+def _naming_memory(is_train: bool) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        sizes = "batch_size_per_gpu, gt_size, the network or the validation images" if is_train else "the images"
+        raise CSDError(f"There is not enough memory. Make {sizes} smaller. {error}") from error

@@ -1,13 +1,12 @@
 """Choosing the training state to go on from, and refusing options that it would silently override."""
 
-import zipfile
 from pathlib import Path
 from typing import Any
 
 from basicsr.utils import check_resume, get_root_logger
 
 from csd_basicsr.errors import CSDError, listing
-from csd_basicsr.networks.checkpoint import loading, read_saved
+from csd_basicsr.networks.checkpoint import read_saved, read_weights
 
 STATE_FORMAT = 1
 # A state holds these, so a change to them would be ignored, or would not fit the saved tensors.
@@ -60,14 +59,8 @@ def _verify(path: Path, networks: list[str]) -> None:
     state = read_saved(path)
     if not (isinstance(state, dict) and {"iter", "optimizers", "schedulers"} <= state.keys()):
         raise CSDError(f"{path} is not a training state.")
-    checkpoints = [_models_beside(path) / f"net_{network}_{state['iter']}.pth" for network in networks]
-    for file in (path, *checkpoints):
-        read_saved(file)
-        with loading(file):  # torch.load does not look at the archive's checksums
-            if zipfile.is_zipfile(file):
-                with zipfile.ZipFile(file) as archive:
-                    if archive.testzip():
-                        raise CSDError("its checksum is wrong")
+    for network in networks:
+        read_weights(_models_beside(path) / f"net_{network}_{state['iter']}.pth", None)
 
 
 def _models_beside(state: Path) -> Path:

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.host.resume import STATE_FORMAT, recipe
-from csd_basicsr.networks.checkpoint import completed, loading, read_weights
+from csd_basicsr.networks.checkpoint import completed, loading, non_finite, read_weights
 from csd_basicsr.networks.generator import Generator
 from csd_basicsr.networks.record import RECORD_KEY
 from csd_basicsr.storage.atomic import write_whole
@@ -48,10 +48,9 @@ class Saving(BaseModel):
         _write_tensors(Path(self.opt["path"]["models"], name), checkpoint)
 
     def _finite_weights(self, net: nn.Module) -> dict[str, Tensor]:
-        bare = self.get_bare_model(net)
-        if not all(parameter.isfinite().all() for parameter in bare.parameters()):
-            raise CSDError("The weights are no longer finite (NaN or infinity). Earlier checkpoints are intact.")
-        weights: dict[str, Tensor] = bare.state_dict()
+        weights: dict[str, Tensor] = self.get_bare_model(net).state_dict()
+        if broken := non_finite(weights):
+            raise CSDError(f"{broken} is no longer finite (NaN or infinity). Earlier checkpoints are intact.")
         # Contiguous, because tools such as safetensors refuse channels-last tensors.
         weights.update({key: value.cpu().contiguous() for key, value in weights.items()})
         return weights

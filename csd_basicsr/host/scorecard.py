@@ -11,7 +11,7 @@ import torch
 from basicsr.metrics import calculate_metric
 from basicsr.utils import get_root_logger, imwrite
 
-from csd_basicsr.errors import listing
+from csd_basicsr.errors import CSDError, listing
 from csd_basicsr.host.metric_traits import traits_of
 from csd_basicsr.media.pixels import Pixels
 from csd_basicsr.storage.images import is_image
@@ -57,12 +57,15 @@ class Scorecard:
             self.current = self.entries[name] = ImageRecord(batch["lq_path"][0])
             yield batch | {"lq_path": [f"{name}.png"]}
 
-    def timed(self, enhance: Callable[..., Any], device: torch.device, *arguments: Any, **keywords: Any) -> Any:
+    def timed(self, model: Any, enhance: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
         start = time.perf_counter()
         result = enhance(*arguments, **keywords)
-        if device.type == "cuda":
+        if model.device.type == "cuda":
             torch.cuda.synchronize()
         self.current.seconds = time.perf_counter() - start
+        # Rounding to 8 bits would turn it into a picture with a score.
+        if isinstance(output := getattr(model, "output", None), torch.Tensor) and not output.isfinite().all():
+            raise CSDError(f"The result for {self.current.source} is not finite (NaN or infinity).")
         return result
 
     def save(self, pixels: Pixels, path: str) -> None:

@@ -1,6 +1,7 @@
 """What surrounds BasicSR's validation loop: the right inputs, a score for each image, and the best checkpoint."""
 
 import json
+import sys
 from contextlib import ExitStack
 from dataclasses import asdict
 from functools import partial
@@ -20,6 +21,7 @@ from csd_basicsr.host.patches import patched
 from csd_basicsr.host.scorecard import Scorecard
 from csd_basicsr.runs.scores import write_scores
 from csd_basicsr.storage.atomic import write_json
+from csd_basicsr.tuning.precision import without_tf32
 
 
 class Validation(BaseModel):
@@ -28,13 +30,19 @@ class Validation(BaseModel):
         self.scorecard: Scorecard | None = None
         self.mean_scores: dict[str, dict[str, float]] = {}
         self.best_metric_results: dict[str, Any] = {}
-        self.improved = False
+        self.improved = self.is_to_recall = False
         for metric in ((opt.get("val") or {}).get("metrics") or {}).values():
             metric.setdefault("better", traits_of(metric["type"]).better)  # BasicSR assumes higher
 
     def validation(self, dataloader: Any, current_iter: int | str, tb_logger: Any, save_img: bool = False) -> None:
-        self.improved = False
+        # Kept beside the best checkpoint and not in the state, which may be older than that checkpoint.
+        if self.is_to_recall and (record := self.run_folder / "best.json").exists():
+            self.best_metric_results = json.loads(record.read_bytes())["best"]
+        self.improved = self.is_to_recall = False
         with ExitStack() as stack:
+            stack.enter_context(without_tf32())  # so that a score does not depend on the hardware
+            if not sys.stderr.isatty():
+                stack.enter_context(patch.dict(self.opt["val"], pbar=False))
             # Rank 0 validates alone, and through DDP it would wait for the others to share BatchNorm's buffers.
             stack.enter_context(patch.object(self, "net_g", self.get_bare_model(self.net_g)))
             stack.enter_context(patched("metrics", ssim))
@@ -86,7 +94,7 @@ class Validation(BaseModel):
         card = self.scorecard = Scorecard(loader, metrics, self.run_folder)
         stack.enter_context(patch.dict(self.opt["val"], metrics=metrics or None))
         stack.enter_context(patched("validation", card))
-        stack.enter_context(patch.object(self, "test", partial(card.timed, self.test, self.device)))
+        stack.enter_context(patch.object(self, "test", partial(card.timed, self, self.test)))
         if self.is_train and len(self.opt["datasets"]) > 2:  # BasicSR would mix the pictures of its validation sets
             folder = Path(self.opt["path"]["visualization"], loader.dataset.opt["name"])
             stack.enter_context(patch.dict(self.opt["path"], visualization=str(folder)))
@@ -111,6 +119,4 @@ class Validation(BaseModel):
 
     def resume_training(self, resume_state: dict[str, Any]) -> None:
         super().resume_training(resume_state)
-        # Kept beside the best checkpoint and not in the state, which may be older than that checkpoint.
-        if (record := self.run_folder / "best.json").exists():
-            self.best_metric_results = json.loads(record.read_bytes())["best"]
+        self.is_to_recall = True

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
 
 import torch
 
 from csd_basicsr.errors import CSDError
+from csd_basicsr.inference.claims import claimed
 from csd_basicsr.inference.enhance_image import enhance_image
 from csd_basicsr.inference.enhancer import Enhancer
 from csd_basicsr.inference.jobs import Job
@@ -17,8 +20,13 @@ MOST_WORKERS = 4
 SHARED_PIXELS = 26_000_000  # in all the photos that are open at once
 
 
-def run_jobs(enhancer: Enhancer, jobs: Sequence[Job]) -> Iterator[tuple[Job, str | None]]:
-    """Each job as it ends, with what went wrong if anything did."""
+class Outcome(NamedTuple):
+    source: Path
+    problem: str | None = None
+    was_done: bool = False  # by another command, meanwhile
+
+
+def run_jobs(enhancer: Enhancer, jobs: Sequence[Job]) -> Iterator[Outcome]:
     alone = [job for job in jobs if _is_video(job)]
     photos, threads = [job for job in jobs if not _is_video(job)], torch.get_num_threads()
     if (workers := min(len(photos), threads, MOST_WORKERS)) < 2:
@@ -32,32 +40,35 @@ def run_jobs(enhancer: Enhancer, jobs: Sequence[Job]) -> Iterator[tuple[Job, str
                 if isinstance(future.exception(), TooLargeError):
                     alone.append(job)
                 else:
-                    yield job, future.result()
+                    yield future.result()
         finally:
             pool.shutdown(cancel_futures=True)
             torch.set_num_threads(threads)
     for job in alone:
         release_freed_memory()
-        yield job, _attempt(enhancer, job, MOST_PIXELS)
+        yield _attempt(enhancer, job, MOST_PIXELS)
 
 
 def _is_video(job: Job) -> bool:
     return isinstance(format_named(job.source), VideoFormat)
 
 
-def _attempt(enhancer: Enhancer, job: Job, pixel_limit: int) -> str | None:
+def _attempt(enhancer: Enhancer, job: Job, pixel_limit: int) -> Outcome:
     try:
-        if isinstance(kind := format_named(job.source), VideoFormat):
-            from csd_basicsr.inference.enhance_video import enhance_video  # PyAV is optional
+        with claimed(job) as claim:
+            if not (claim.result or claim.comparison):
+                return Outcome(job.source, was_done=True)
+            if isinstance(kind := format_named(job.source), VideoFormat):
+                from csd_basicsr.inference.enhance_video import enhance_video  # PyAV is optional
 
-            enhance_video(enhancer, job, kind)
-        else:
-            enhance_image(enhancer, job, pixel_limit)
-    except (MemoryError, torch.OutOfMemoryError):
-        return "there is not enough memory for it"
+                enhance_video(enhancer, claim, kind)
+            else:
+                enhance_image(enhancer, claim, pixel_limit)
+    except MemoryError:
+        return Outcome(job.source, "there is not enough memory for it")
     except Exception as error:  # codecs raise all sorts, and one file must not stop the rest
         if isinstance(error, TooLargeError) and pixel_limit < MOST_PIXELS:
             raise  # it must wait until no other is open
         is_explained = isinstance(error, CSDError | OSError)
-        return getattr(error, "strerror", None) or (str(error) if is_explained else repr(error))
-    return None
+        return Outcome(job.source, getattr(error, "strerror", None) or (str(error) if is_explained else repr(error)))
+    return Outcome(job.source)

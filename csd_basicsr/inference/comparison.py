@@ -1,21 +1,19 @@
 """A picture of before and after, side by side."""
 
-from pathlib import Path
-
 import cv2
 import numpy as np
 from PIL import Image
 
+from csd_basicsr.inference.claims import Output
 from csd_basicsr.media.pixels import Pixels, colours_of, resized, shrunk, to_float
-from csd_basicsr.storage.atomic import writing
 
 LONGEST_SIDE = 2048
 
 
-def write_comparison(before: Pixels, after: Pixels, path: Path, profile: bytes | None = None) -> None:
+def write_comparison(before: Pixels, after: Pixels, output: Output, profile: bytes | None = None) -> None:
     right = shrunk(after, LONGEST_SIDE)
     halves = [_as_shown(resized(before, *right.shape[:2])), _as_shown(right)]
-    with writing(path) as file:
+    with output() as file:
         Image.fromarray(np.hstack(halves)).save(file, "JPEG", quality=92, icc_profile=profile)
 
 

@@ -1,3 +1,4 @@
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from os import PathLike
@@ -8,13 +9,15 @@ import numpy as np
 from PIL import Image
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.inference.runner import TorchRunner, usable_device
+from csd_basicsr.inference.runner import TorchRunner
 from csd_basicsr.inference.steadying import Steadier
 from csd_basicsr.inference.tiling import Steady, run_in_tiles
 from csd_basicsr.media.pil_modes import from_pil, plain_mode
 from csd_basicsr.media.pixels import Pixels, check_pixels, colours_of
 from csd_basicsr.networks.loading import load_network
+from csd_basicsr.tuning.devices import default_device, tried
 
+MOST_RESULT_PIXELS = 2 * 10**9
 Picture = TypeVar("Picture", Pixels, Image.Image)
 
 
@@ -37,7 +40,7 @@ class Enhancer:
     ) -> None:
         if tile is not None and tile < 1:
             raise CSDError(f"tile is {tile}, but must be 1 or more.")
-        self.strength, self.device = _checked(strength), usable_device(device)
+        self.strength, self.device = _checked(strength), default_device() if device is None else tried(device)
         networks = load_network(model, network_type).parts()
         self._runners = [TorchRunner(network, self.device, full_precision, tile) for network in networks]
 
@@ -62,6 +65,11 @@ class Enhancer:
         if not isinstance(picture, np.ndarray):
             raise CSDError(f"Expected a NumPy array or a PIL image, got {type(picture).__name__}.")
         check_pixels(picture)
+        scale = math.prod(runner.description.scale for runner in self._runners)
+        if (pixels := math.prod(picture.shape[:2]) * scale**2) > MOST_RESULT_PIXELS:
+            raise CSDError(
+                f"The result would have {pixels // 10**6} megapixels; the limit is {MOST_RESULT_PIXELS // 10**6}."
+            )
         dtype = np.dtype(np.float32 if picture.dtype.kind == "f" else picture.dtype.type)  # what OpenCV takes
         result = original = np.atleast_3d(picture.astype(dtype, copy=False))
         colours = colours_of(original)

@@ -4,22 +4,29 @@ import os
 import stat
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.media.formats import REFUSALS, format_named
-from csd_basicsr.storage.names import JUNK, folded
+from csd_basicsr.storage.names import folded
+from csd_basicsr.storage.provenance import Content, Origin
+from csd_basicsr.storage.walking import files_below
 
 RESULTS_MARKER = ".csd_results"  # in an output folder that lies inside an input folder
 
 
 class Job(NamedTuple):
     source: Path
-    result: Path | None  # None where it exists already
-    comparison: Path | None = None
+    targets: list[Path]  # the result, and perhaps a comparison
+    settings: dict[str, Any]  # all else that decides the result
+    overwrite: bool
+
+    def origin(self) -> Origin:
+        return Origin(Content(self.source), self.settings, self.overwrite)
 
 
 @dataclass
@@ -29,13 +36,34 @@ class Plan:
     done_before: int = 0
     not_pictures: int = 0
 
+    def add(self, job: Job) -> None:
+        try:
+            needed = list(map(job.origin().needs, job.targets))
+        except (CSDError, OSError) as error:
+            self.refuse(job.source, str(error))
+        else:
+            self.jobs += [job] if any(needed) else []
+            self.done_before += not any(needed)
 
-def new_folder() -> Path:
-    folders = (Path("enhanced" if number == 1 else f"enhanced-{number}") for number in count(1))
-    return next(folder for folder in folders if not os.path.lexists(folder))
+    def refuse(self, source: Path, problem: str) -> None:
+        self.refused.append((source, problem))
 
 
-def make_plan(inputs: Sequence[Path], output: Path, overwrite: bool, compare: bool) -> Plan:
+@contextmanager
+def new_folder() -> Iterator[Path]:
+    """Made at once, so that no other command takes it, and removed if it stays empty."""
+    for number in count(1):
+        with suppress(FileExistsError):
+            (folder := Path("enhanced" if number == 1 else f"enhanced-{number}")).mkdir()
+            break
+    try:
+        yield folder
+    finally:
+        with suppress(OSError):
+            folder.rmdir()
+
+
+def make_plan(inputs: Sequence[Path], output: Path, settings: dict[str, Any], overwrite: bool, compare: bool) -> Plan:
     if output.exists() and not output.is_dir():
         raise CSDError(f"The output {output} is a file, but must be a folder.")
     plan = Plan()
@@ -44,7 +72,7 @@ def make_plan(inputs: Sequence[Path], output: Path, overwrite: bool, compare: bo
     sources = {}
     for source, name in found.items():
         if refusal := REFUSALS.get(source.suffix.lower()):
-            plan.refused.append((source, refusal))
+            plan.refuse(source, refusal)
         else:
             sources[source] = name
 
@@ -54,14 +82,10 @@ def make_plan(inputs: Sequence[Path], output: Path, overwrite: bool, compare: bo
         targets = [output / name]
         if compare:
             targets.append(output / _claim(Path(f"{name}.compare.jpg"), taken))
-        existing = {target: identity for target in targets if (identity := _identity(target))}
-        wanted = [target if overwrite or target not in existing else None for target in targets]
-        if originals.intersection(existing.values()):
-            plan.refused.append((source, "its result would overwrite an input; choose another output folder"))
-        elif any(wanted):
-            plan.jobs.append(Job(source, *wanted))
+        if originals.intersection(map(_identity, targets)):
+            plan.refuse(source, "its result would overwrite an input; choose another output folder")
         else:
-            plan.done_before += 1
+            plan.add(Job(source, targets, settings, overwrite))
 
     is_nested = any(folder.resolve() in output.resolve().parents for folder in inputs)
     if plan.jobs and is_nested and not any(output.resolve() in source.resolve().parents for source in found):
@@ -75,33 +99,22 @@ def _pictures(inputs: Sequence[Path], plan: Plan) -> Iterator[tuple[Path, Path]]
     seen = set()
     for given in inputs:
         if not given.exists():
-            plan.refused.append((given, "there is no such file or folder"))
+            plan.refuse(given, "there is no such file or folder")
             continue
         prefix = Path(given.resolve().name if len(inputs) > 1 else "")
-        for file in _files_below(given, plan, frozenset()) if given.is_dir() else [given]:
+        for file in files_below(given, plan.refuse, _holds_no_results) if given.is_dir() else [given]:
             suffix, place = file.suffix.lower(), file.parent.resolve() / file.name
             if not (format_named(file) or suffix in REFUSALS):
                 plan.not_pictures += 1
             elif not _identity(file):
-                plan.refused.append((file, "it is a broken link, or not a regular file"))
+                plan.refuse(file, "it is a broken link, or not a regular file")
             elif place not in seen:
                 seen.add(place)
                 yield file, prefix / file.relative_to(given) if given.is_dir() else Path(file.name)
 
 
-def _files_below(folder: Path, plan: Plan, above: frozenset[Path]) -> Iterator[Path]:
-    """Leaves out hidden files, earlier results, and links that lead round in a circle."""
-    above |= {folder.resolve()}
-    try:
-        entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith(JUNK))
-    except OSError as error:
-        plan.refused.append((folder, str(error.strerror)))
-        return
-    for entry in entries:
-        if not entry.is_dir():
-            yield entry
-        elif entry.resolve() not in above and not _identity(entry / RESULTS_MARKER):
-            yield from _files_below(entry, plan, above)
+def _holds_no_results(folder: Path) -> bool:
+    return not _identity(folder / RESULTS_MARKER)
 
 
 def _told_apart(names: dict[Path, Path]) -> dict[Path, Path]:

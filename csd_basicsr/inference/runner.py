@@ -1,5 +1,11 @@
 """Running one tile through a network, in PyTorch."""
 
+import math
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -7,41 +13,63 @@ import torch
 from torch import Tensor, nn
 
 from csd_basicsr.errors import CSDError
+from csd_basicsr.inference.tiling import SMALLEST_TILE
 from csd_basicsr.media.pixels import Pixels, colours_of, white_of
 from csd_basicsr.networks.guidance import to_grey
-from csd_basicsr.tuning.precision import mixed_dtype
+from csd_basicsr.tuning.devices import is_out_of_memory
+from csd_basicsr.tuning.precision import mixed_dtype, without_tf32
 from csd_basicsr.tuning.tune import tune
 
-GPU_TILE = 2048
+_GPU_LOCK = Lock()
+LARGEST_GPU_TILE, PROBE_SIDE = 2048, 64
+WORKING_SETS = 8  # a network's peak memory, at most, in multiples of its largest feature map
 LARGEST_ROUNDING = 10 ** (-50 / 10)  # a mean squared error; 50 dB on the probe leaves a margin for 45 on a photo
-
-
-def usable_device(device: str | torch.device | None) -> torch.device:
-    if device is None:
-        device = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-    try:
-        return torch.empty(0, device=device).device
-    except (AssertionError, RuntimeError) as error:
-        raise CSDError(f"Cannot use the device {device}: {str(error).splitlines()[0]}") from error
 
 
 class TorchRunner:
     """A `tiling.Runner` for one of a network's `parts()`."""
 
     def __init__(self, network: Any, device: torch.device, full_precision: bool, tile: int | None) -> None:
-        self.network, self.device, self.description = tune(network.to(device)), device, network.description
-        self.tile = tile or (GPU_TILE if device.type == "cuda" else self.description.tile)
-        self.dtype = None if full_precision else mixed_dtype(network, device)
-        if self.dtype and not self._tolerates(self.dtype):
-            self.dtype = None
+        _allow_forking()
+        self.device, self.description = device, network.description
+        with self._turn():
+            self.network = tune(network.to(device))
+            self.dtype = None if full_precision else mixed_dtype(network, device)
+            if self.dtype and not self._tolerates(self.dtype):
+                self.dtype = None
+            self.tile = tile or (self._largest_tile() if device.type == "cuda" else self.description.tile)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Threads take turns on a GPU: MPS aborts otherwise, and on CUDA each would want the free memory."""
+        with ExitStack() as stack:
+            if self.device.type != "cpu":
+                stack.enter_context(_GPU_LOCK)
+                stack.enter_context(without_tf32())
+            try:
+                yield
+            except RuntimeError as error:
+                if is_out_of_memory(error):
+                    raise MemoryError(str(error)) from error
+                raise
+
+    def _largest_tile(self) -> int:
+        free, _ = torch.cuda.mem_get_info(self.device)
+        side = math.isqrt(int(free / (WORKING_SETS * largest_feature_bytes(self.network, self.device))))
+        return min(max(side - 2 * self.description.overlap, SMALLEST_TILE), LARGEST_GPU_TILE)
 
     @torch.inference_mode()
     def read_context(self, thumbnail: Pixels) -> Tensor:
-        return self.network.read_context(self._to_rgb(thumbnail))
+        with self._turn():
+            return self.network.read_context(self._to_rgb(thumbnail)).cpu()
 
     @torch.inference_mode()
     def run(self, tile: Pixels, context: Any, kept: tuple[slice, slice], target: Pixels) -> None:
-        rgb = self._forward(self._to_rgb(tile), self.dtype, context)[..., kept[0], kept[1]]
+        with self._turn():
+            context = None if context is None else context.to(self.device)
+            self._store(self._forward(self._to_rgb(tile), self.dtype, context)[..., kept[0], kept[1]], target)
+
+    def _store(self, rgb: Tensor, target: Pixels) -> None:
         white, destination = white_of(target), torch.from_numpy(target)
         rounding = rgb.new_full((), 0 if destination.is_floating_point() else 0.5)  # a cast cuts the fraction off
         planes = rounding.add(rgb if colours_of(target) == 3 else to_grey(rgb), alpha=white).clamp_(0, white)
@@ -72,3 +100,25 @@ class TorchRunner:
         probe = (patches * torch.tensor([0.04, 0.2, 1]).view(3, 1, 1, 1) + noise).clamp(0, 1).to(self.device)
         error = self._forward(probe, dtype).clamp(0, 1) - self._forward(probe, None).clamp(0, 1)
         return bool(error.square().mean(dim=(1, 2, 3)).max() <= LARGEST_ROUNDING)
+
+
+@torch.inference_mode()
+def largest_feature_bytes(network: nn.Module, device: torch.device) -> float:
+    """For each pixel of the input, in fp32."""
+    sizes = [0]
+
+    def note(_module: nn.Module, _inputs: Any, output: Any) -> None:
+        sizes.append(output.nbytes if isinstance(output, Tensor) else 0)
+
+    with ExitStack() as hooks:
+        for module in network.modules():
+            hooks.enter_context(module.register_forward_hook(note))
+        network(torch.zeros(1, 3, PROBE_SIDE, PROBE_SIDE, device=device))
+    return max(sizes) / PROBE_SIDE**2
+
+
+@cache
+def _allow_forking() -> None:
+    """OpenMP's threads do not survive a fork, and a child that wants more than one would wait for them for ever."""
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=partial(torch.set_num_threads, 1))

@@ -10,6 +10,7 @@ import numpy as np
 from csd_basicsr.media.pixels import Pixels, thumbnail
 from csd_basicsr.networks.description import THUMBNAIL_SIDE, Description, rounded_up
 
+SMALLEST_TILE = 32  # that is tried when memory runs out
 Steady = Callable[[Any, Pixels], Any]  # from a frame's context and thumbnail to the context to use
 
 
@@ -23,7 +24,10 @@ class Runner(Protocol):
         """An array or tensor, if the description says that there is a context."""
 
     def run(self, tile: Pixels, context: Any, kept: tuple[slice, slice], target: Pixels) -> None:
-        """Clamp and round the `kept` rows and columns of the tile's result into `target`, but for its alpha."""
+        """Clamp and round the `kept` rows and columns of the tile's result into `target`, but for its alpha.
+
+        A MemoryError asks for smaller tiles.
+        """
 
 
 def run_in_tiles(runner: Runner, pixels: Pixels, dtype: np.dtype[Any], steady: Steady | None = None) -> Pixels:
@@ -33,11 +37,18 @@ def run_in_tiles(runner: Runner, pixels: Pixels, dtype: np.dtype[Any], steady: S
         context = runner.read_context(whole := thumbnail(pixels, THUMBNAIL_SIDE))
         context = steady(context, whole) if steady else context
     result = np.empty((height * model.scale, width * model.scale, channels), dtype)
-    for rows, columns in tiles(height, width, runner.tile, model.overlap, model.multiple):
-        kept = rows.in_tile(model.scale), columns.in_tile(model.scale)
-        target = result[rows.in_picture(model.scale), columns.in_picture(model.scale)]
-        runner.run(pixels[rows.read, columns.read], context, kept, target)
-    return result
+    while True:
+        side = runner.tile
+        try:
+            for rows, columns in tiles(height, width, side, model.overlap, model.multiple):
+                kept = rows.in_tile(model.scale), columns.in_tile(model.scale)
+                target = result[rows.in_picture(model.scale), columns.in_picture(model.scale)]
+                runner.run(pixels[rows.read, columns.read], context, kept, target)
+            return result
+        except MemoryError:
+            if (smaller := min(side, math.isqrt(height * width)) // 2) < SMALLEST_TILE:
+                raise
+            runner.tile = smaller
 
 
 class Span(NamedTuple):

@@ -2,17 +2,32 @@
 
 from pathlib import Path
 
+import torch
 from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 from torchvision.models import vgg
-from torchvision.transforms import Normalize
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.networks.checkpoint import loading, read_weights
 
 HUB_MODEL, HUB_FILE = "timm/vgg16.tv_in1k", "model.safetensors"
 POOL4, RELU5_1 = 23, 25
+
+
+class Standardise(nn.Module):
+    """By ImageNet's statistics. torchvision's `Normalize` copies them to the device, and waits, at every call."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        for name, values in {"mean": (0.485, 0.456, 0.406), "deviation": (0.229, 0.224, 0.225)}.items():
+            self.register_buffer(name, torch.tensor(values).view(3, 1, 1), persistent=False)
+
+    def forward(self, image: Tensor) -> Tensor:
+        return (image - self.mean) / self.deviation
 
 
 def load_vgg16_features(file: Path | None) -> nn.Module:
@@ -23,7 +38,7 @@ def load_vgg16_features(file: Path | None) -> nn.Module:
     weights = _read_features(file)
     with loading(file):
         layers.load_state_dict({key: weights[f"features.{key}"] for key in layers.state_dict()})
-    return nn.Sequential(Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)), layers).requires_grad_(False)
+    return nn.Sequential(Standardise(), layers).requires_grad_(False)
 
 
 def _read_features(file: Path) -> dict[str, Tensor]:

@@ -37,7 +37,7 @@ class VideoFormat(NamedTuple):
 
 VP9_OPTIONS = {"crf": "24", "b": "0", "deadline": "realtime", "cpu-used": "6", "row-mt": "1"}
 FORMATS = (
-    ImageFormat(".jpg .jpeg .jpe .jfif .mpo", rb"\xff\xd8\xff", "pillow"),
+    ImageFormat(".jpg .jpeg .jpe .jfif .mpo", rb"\xff\xd8\xff", "jpeg"),
     ImageFormat(".png .apng", rb"\x89PNG", "png"),
     ImageFormat(".tif .tiff", rb"II[*+]\0|MM\0[*+]", "tiff"),
     ImageFormat(".webp", rb"RIFF....WEBP", "pillow"),
@@ -45,7 +45,8 @@ FORMATS = (
     ImageFormat(".bmp", rb"BM", "pillow"),
     ImageFormat(".heic .heif .hif", rb"....ftyp", "heif"),
     ImageFormat(".pgm .ppm", rb"P[2356]\s", "pnm"),
-    VideoFormat(".mp4 .m4v .3gp", "mp4"),
+    VideoFormat(".mp4 .m4v", "mp4"),
+    VideoFormat(".3gp", "3gp"),
     VideoFormat(".mov", "mov"),
     VideoFormat(".mkv", "matroska"),
     VideoFormat(".mts .m2ts", "mpegts"),

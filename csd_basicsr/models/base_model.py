@@ -18,7 +18,7 @@ from csd_basicsr.host.model import HostModel
 from csd_basicsr.host.options.values import CountFromZero, Section
 from csd_basicsr.models import visualisation
 from csd_basicsr.networks.generator import Generator
-from csd_basicsr.tuning.precision import mixed_dtype
+from csd_basicsr.tuning.precision import mixed_dtype, without_tf32
 from csd_basicsr.tuning.tune import tune
 
 DECOMPOSITION_LOSSES = ("illumination_opt", "reconstruction_opt")
@@ -119,7 +119,8 @@ class CSDBaseModel(SRModel, HostModel, ABC):
     def optimize_parameters(self, current_iter: int) -> None:
         if (after := self.opt["train"].get("freeze_norm_after")) is not None and current_iter > after:
             self._freeze_norm()
-        self.log_dict = self.reduce_loss_dict(self.train_step())
+        with without_tf32():
+            self.log_dict = self.reduce_loss_dict(self.train_step())
         self.scaler.update()
         if self.ema_decay > 0:
             self.model_ema(self.warmed_up(self.ema_decay))
@@ -166,9 +167,7 @@ class CSDBaseModel(SRModel, HostModel, ABC):
         return present
 
     def validation(self, dataloader: Any, current_iter: int | str, tb_logger: Any, save_img: bool = False) -> None:
-        """In true fp32, without CUDA's TF32 either, so that a score does not depend on the hardware."""
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            super().validation(dataloader, current_iter, tb_logger, save_img)
+        super().validation(dataloader, current_iter, tb_logger, save_img)
         network = getattr(self, "net_g_ema", self.get_bare_model(self.net_g))
         if self.opt["rank"] != 0 or not self._decomposer():
             return

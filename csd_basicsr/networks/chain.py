@@ -17,7 +17,7 @@ from csd_basicsr.networks.padding import crop_to, pad_to
 from csd_basicsr.networks.thumbnail import to_thumbnail
 from csd_basicsr.weights import locate
 
-LARGEST_TRIED = 128
+LARGEST_TRIED, LARGEST_MULTIPLE = 128, 256
 SMALLEST_SIDE = 32  # other networks may pool a tiny image away to nothing
 
 
@@ -28,6 +28,8 @@ class ChainStage(nn.Module):
         self, network: dict[str, Any], weights: str | None = None, frozen: bool = False, multiple: int | None = None
     ) -> None:
         super().__init__()
+        if (multiple or 1) not in range(1, LARGEST_MULTIPLE + 1):
+            raise CSDError(f"A stage's multiple is {multiple}, but must be from 1 to {LARGEST_MULTIPLE}.")
         file = locate(weights) if weights else None
         self.network_options, self.frozen = completed(network, file) if file else network, frozen
         self.network = build_network(self.network_options)

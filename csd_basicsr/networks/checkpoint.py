@@ -1,5 +1,6 @@
 """Reading checkpoints, ours and the authors', without running code from them."""
 
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,9 +11,12 @@ from torch import Tensor
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.networks import release
-from csd_basicsr.networks.catalogue import GENERATORS
+from csd_basicsr.networks.budget import no_larger_than
+from csd_basicsr.networks.catalogue import GENERATORS, build_network
 from csd_basicsr.networks.csd import NETWORKS
 from csd_basicsr.networks.record import RECORD_KEY, decode_record
+
+MOST_COMPRESSION = 10  # torch.save does not compress, and weights hardly can be
 
 
 def read_weights(path: Path, param_key: str | None, network_type: str | None = None) -> dict[str, Tensor]:
@@ -26,9 +30,23 @@ def read_weights(path: Path, param_key: str | None, network_type: str | None = N
         if not (isinstance(saved, dict) and any(isinstance(value, Tensor) for value in saved.values())):
             raise CSDError("it holds no network weights")
         weights = {key.removeprefix("module."): value for key, value in saved.items()}
+        if broken := non_finite(weights):
+            raise CSDError(f"{broken} is not finite (NaN or infinity)")
         if release.is_release(weights):
             return release.convert(weights, release.identify(weights, path, network_type))
     return weights
+
+
+def non_finite(weights: dict[str, Any]) -> str | None:
+    """The key of the first broken tensor. An attention mask may hold minus infinity on purpose."""
+    tensors = ((key, value) for key, value in weights.items() if isinstance(value, Tensor) and "mask" not in key)
+    # A tensor that is larger than its storage is an expanded view, of which one copy of each value will do.
+    return next((key for key, tensor in tensors if not _stored(tensor).isfinite().all()), None)
+
+
+def _stored(tensor: Tensor) -> Tensor:
+    is_expanded = tensor.numel() * tensor.element_size() > tensor.untyped_storage().nbytes()
+    return tensor.new_empty(0).set_(tensor.untyped_storage()) if is_expanded else tensor
 
 
 def recorded_options(weights: dict[str, Tensor]) -> dict[str, Any] | None:
@@ -44,7 +62,11 @@ def completed(asked: dict[str, Any], checkpoint: Path, strict: bool = True) -> d
         return asked
     weights = read_weights(checkpoint, "params", release.named_by_folder(checkpoint) or asked["type"])
     with loading(checkpoint):
-        return _merged(recorded_options(weights) or asked, asked, strict)
+        recorded = recorded_options(weights)
+        if recorded and recorded["type"] == asked["type"]:  # a trial, since the caller builds it with no limit
+            with no_larger_than(weights), torch.random.fork_rng(devices=[]):
+                build_network(recorded)
+        return _merged(recorded or asked, asked, strict)
 
 
 def _merged(recorded: dict[str, Any], asked: dict[str, Any], strict: bool) -> dict[str, Any]:
@@ -68,9 +90,22 @@ def read_saved(path: Path) -> Any:
     """Whatever `torch.save` wrote, as long as it is only tensors and plain values."""
     with loading(path), path.open("rb") as file:
         try:
+            if zipfile.is_zipfile(file):
+                _check_archive(zipfile.ZipFile(file), path.stat().st_size)
+            file.seek(0)
             return torch.load(file, map_location="cpu", weights_only=True)
+        except CSDError:
+            raise
         except Exception as error:  # damage surfaces as anything from EOFError to KeyError
             raise CSDError("it is cut off, damaged, or not a PyTorch file of tensors and plain values") from error
+
+
+def _check_archive(archive: zipfile.ZipFile, size: int) -> None:
+    """torch.load looks neither at the checksums, which torch.save can be told to leave at 0, nor at the sizes."""
+    if sum(entry.file_size for entry in archive.infolist()) > MOST_COMPRESSION * size:
+        raise CSDError(f"it would unpack to more than {MOST_COMPRESSION} times its size")
+    if any(entry.CRC for entry in archive.infolist()) and archive.testzip():
+        raise CSDError("it is damaged: its checksum is wrong")
 
 
 @contextmanager

@@ -1,10 +1,11 @@
 from os import PathLike
 
 from csd_basicsr.errors import CSDError
+from csd_basicsr.networks.budget import no_larger_than
 from csd_basicsr.networks.catalogue import build_network
 from csd_basicsr.networks.checkpoint import loading, read_weights, recorded_options
 from csd_basicsr.networks.generator import Generator
-from csd_basicsr.weights import SHIPPED, locate
+from csd_basicsr.weights import locate_existing
 
 
 def load_network(path: str | PathLike[str], network_type: str | None = None) -> Generator:
@@ -12,9 +13,7 @@ def load_network(path: str | PathLike[str], network_type: str | None = None) -> 
 
     `network_type` is for a file that does not say what it holds: the authors' "CSDNet" or "CSDGAN", or bare weights.
     """
-    file = locate(path)
-    if not file.exists():
-        raise CSDError(f"Cannot load {path}: No such file. The shipped weights are {', '.join(SHIPPED)}.")
+    file = locate_existing(path)
     weights = read_weights(file, "params_ema", network_type)
     with loading(file):
         options = recorded_options(weights) or {"type": network_type}
@@ -22,6 +21,7 @@ def load_network(path: str | PathLike[str], network_type: str | None = None) -> 
             raise CSDError("it does not record its network; name that with network_type, or --network-type")
         if network_type not in (None, options["type"]):
             raise CSDError(f"it holds a {options['type']}, not a {network_type}")
-        network = build_network(options)
+        with no_larger_than(weights):
+            network = build_network(options)
         network.load_state_dict(weights)
     return network.eval()

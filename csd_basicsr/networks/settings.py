@@ -7,6 +7,7 @@ from csd_basicsr.errors import CSDError
 from csd_basicsr.networks.guidance import GUIDANCE
 
 LOWEST_FLOOR = 1e-6  # five divisions in a row by anything smaller can overflow fp32
+WIDEST = 4096
 CHOICES = {
     "layout": ("two_unets", "shared_encoder", "one_unet"),
     "join": ("csd", "loss"),
@@ -37,10 +38,10 @@ class Settings:
         object.__setattr__(self, "widths", tuple(self.widths))  # YAML and JSON give a list, which compares unequal
         rules = {key: (getattr(self, key) in names, f"one of {', '.join(names)}") for key, names in CHOICES.items()}
         rules |= {
-            "widths": (len(self.widths) >= 2 and min(self.widths) >= 1, "two or more positive numbers"),
+            "widths": (2 <= len(self.widths) <= 10 and _are_widths(self.widths), f"2 to 10 numbers from 1 to {WIDEST}"),
             "gamma": (0 < self.gamma <= 1, "above 0 and at most 1"),
-            "encoder_units": (self.encoder_units >= 1, "1 or more"),
-            "head_kernel": (self.head_kernel >= 1 and self.head_kernel % 2 == 1, "an odd number"),
+            "encoder_units": (1 <= self.encoder_units <= 64, "from 1 to 64"),
+            "head_kernel": (self.head_kernel in range(1, 32, 2), "an odd number up to 31"),
         }
         _enforce(self, rules)
 
@@ -56,10 +57,14 @@ class FastSettings:
     def __post_init__(self) -> None:
         object.__setattr__(self, "widths", tuple(self.widths))
         rules = {
-            "widths": (len(self.widths) == 3 and min(self.widths) >= 1, "three positive numbers"),
+            "widths": (len(self.widths) == 3 and _are_widths(self.widths), f"three numbers from 1 to {WIDEST}"),
             "dropout": (0 <= self.dropout < 1, "at least 0 and below 1"),
         }
         _enforce(self, rules)
+
+
+def _are_widths(widths: Sequence[int]) -> bool:
+    return all(1 <= width <= WIDEST for width in widths)
 
 
 def _enforce(settings: Settings | FastSettings, rules: dict[str, tuple[bool, str]]) -> None:

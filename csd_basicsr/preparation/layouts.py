@@ -1,8 +1,6 @@
 """The public data sets, and finding their folders in a download as people have it."""
 
-import zipfile
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 from csd_basicsr.errors import CSDError, listing
@@ -33,16 +31,6 @@ LAYOUTS = {
     # FiveK circulates in several splits, so no count is the right one.
     "fivek": {"FiveK": {split: Part(split, "input", "target", None) for split in ("train", "test")}},
 }
-
-
-def open_source(source: Path) -> Location:
-    if source.is_dir():
-        return source.resolve()
-    if not source.exists():
-        raise CSDError(f"{source} does not exist.")
-    if not zipfile.is_zipfile(source):
-        raise CSDError(f"{source} is neither a folder nor a whole zip file; was its download cut off?")
-    return zipfile.Path(source)
 
 
 def find_part(root: Location, part: Part) -> tuple[Location, Location] | None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,10 +11,11 @@ import numpy as np
 from csd_basicsr.errors import CSDError, listing
 from csd_basicsr.media.pixels import Pixels
 from csd_basicsr.preparation import scenes
+from csd_basicsr.preparation.archives import open_source
 from csd_basicsr.preparation.downscaling import ScaledImage
-from csd_basicsr.preparation.layouts import LAYOUTS, Part, find_part, open_source
+from csd_basicsr.preparation.layouts import LAYOUTS, Part, find_part
 from csd_basicsr.storage.images import Location, StoredImage, is_image, list_images, list_images_below, lmdb_key
-from csd_basicsr.storage.lmdb_writer import LONGEST_KEY, check_destination, write_dataset
+from csd_basicsr.storage.lmdb_writer import LONGEST_KEY, claiming, write_dataset
 from csd_basicsr.storage.pairs import Pair, check_sizes, examine, find_pairs, match
 
 VAL_SHARE, MOST_VAL = 0.05, 100
@@ -38,44 +40,52 @@ class Preparation(NamedTuple):
             parts = [part for dataset in LAYOUTS[kind].values() for part in dataset.values()]
             expected = [f"{part.folder}/{side}" for part in parts for side in (part.low, part.high)]
             raise CSDError(listing(f"{source} is not {kind}: it has none of these folders:", expected))
-        for name in filter(found.get, found):
-            check_destination(self._destination(name), [source], self.overwrite)
-        for name, present in found.items():
-            splits = {
-                split: self._available_pairs(f"{name}'s {split} set", part, present.get(split))
-                for split, part in LAYOUTS[kind][name].items()
-            }
-            if any(splits.values()):
-                self._write_pairs(name, splits["train"], splits["test"])
-            elif present:
-                raise CSDError(f"{source} holds no whole pair of {name}.")
+        with ExitStack() as claims:
+            for name in filter(found.get, found):
+                claims.enter_context(self._claiming(name, source))
+            for name, present in found.items():
+                splits = {
+                    split: self._available_pairs(f"{name}'s {split} set", part, present.get(split))
+                    for split, part in LAYOUTS[kind][name].items()
+                }
+                if any(splits.values()):
+                    self._write_pairs(name, splits["train"], splits["test"])
+                elif present:
+                    raise CSDError(f"{source} holds no whole pair of {name}.")
 
     def paired(self, name: str, low: Path, high: Path) -> None:
-        self._write_pairs(name, find_pairs(*self._own_folders(name, low, high)), [])
+        with self._claiming(name, low, high):
+            self._mention_strays(low, high)
+            self._write_pairs(name, find_pairs(low, high), [])
 
     def unpaired(self, name: str, dark: Path, normal: Path) -> None:
-        darks, normals = ([(each,) for each in list_images(side)] for side in self._own_folders(name, dark, normal))
-        train, val = self._split(darks, examine(_inspect, darks + normals)[: len(darks)])
-        self._write(name, {"train/low": train, "train/high": normals, "val/low": val})
+        with self._claiming(name, dark, normal):
+            self._mention_strays(dark, normal)
+            darks, normals = ([(each,) for each in list_images(side)] for side in (dark, normal))
+            train, val = self._split(darks, examine(_inspect, darks + normals)[: len(darks)])
+            self._write(name, {"train/low": train, "train/high": normals, "val/low": val})
 
     def photos(self, name: str, folder: Path) -> None:
         """A test set without references."""
-        check_destination(self._destination(name), [folder], self.overwrite)
-        samples: list[Sample] = [(image,) for image in list_images_below(folder)]
-        examine(_inspect, samples)
-        self._write(name, {"test/low": samples})
+        with self._claiming(name, folder):
+            images, others = list_images_below(folder)
+            self._mention(folder, others)
+            samples: list[Sample] = [(image,) for image in images]
+            examine(_inspect, samples)
+            self._write(name, {"test/low": samples})
 
     def _destination(self, name: str) -> Path:
         return self.output / (name if self.downscale == 1 else f"{name}-x{self.downscale}")
 
-    def _own_folders(self, name: str, *folders: Path) -> tuple[Path, Path]:
-        check_destination(self._destination(name), folders, self.overwrite)
-        for folder in filter(Path.is_dir, folders):
-            self._mention_strays(folder)
-        return folders[0], folders[1]
+    def _claiming(self, name: str, *sources: Path) -> AbstractContextManager[None]:
+        return claiming(self._destination(name), sources, self.overwrite)
 
-    def _mention_strays(self, folder: Location) -> None:
-        strays = [item.name for item in folder.iterdir() if not (is_image(item.name) or item.name.startswith("."))]
+    def _mention_strays(self, *folders: Location) -> None:
+        for folder in (folder for folder in folders if folder.is_dir()):
+            names = [item.name for item in folder.iterdir() if item.is_dir() or not is_image(item.name)]
+            self._mention(folder, [name for name in names if not name.startswith(".")])
+
+    def _mention(self, folder: Location, strays: list[str]) -> None:
         if strays:
             self.say(listing(f"Left out of {folder}, not being images that we read:", sorted(strays)))
 
@@ -83,8 +93,7 @@ class Preparation(NamedTuple):
         if not folders:
             self.say(f"This is a partial copy: {label} ({part.folder}) is absent.")
             return []
-        for folder in folders:
-            self._mention_strays(folder)
+        self._mention_strays(*folders)
         pairs, unmatched = match(list_images(folders[0]), list_images(folders[1]))
         if unmatched:
             self.say(listing(f"This is a partial copy: left out of {label} for want of a partner:", unmatched))

@@ -1,5 +1,8 @@
-"""Where a run's files go, and what becomes of an earlier run of its name."""
+"""Where a run's files go, and what becomes of those that are not of its line of descent."""
 
+import json
+import re
+import shutil
 import time
 from collections.abc import Iterator
 from itertools import count
@@ -7,6 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from csd_basicsr.errors import CSDError
+from csd_basicsr.runs import history
+from csd_basicsr.storage.atomic import write_whole
+from csd_basicsr.storage.locks import is_any_owned_below
+
+BY_ITERATION = re.compile(
+    r"training_states/(\d+)\.state|visualization/decomposition/.+/(\d+)/[^/]+"
+    r"|(?:models|scores|visualization)/.+_(\d+)\.(?:pth|csv|png)"
+)
 
 
 def run_paths(root: Path, name: str, is_train: bool) -> dict[str, str]:
@@ -21,17 +32,68 @@ def tensorboard_folder(opt: dict[str, Any]) -> Path:
     return Path(opt["root_path"], "tb_logger", opt["name"])
 
 
-def make_folders(opt: dict[str, Any], fresh: bool) -> None:
-    """A fresh run first moves an earlier one of its name aside, unless it needs something from there."""
+def parent_run(opt: dict[str, Any]) -> Path | None:
+    """The folder of the run whose state this one goes on from, which may be its own."""
+    state = opt["is_train"] and opt["path"].get("resume_state")
+    return Path(state).absolute().parent.parent if state else None
+
+
+def _goes_on(opt: dict[str, Any]) -> bool:
+    own = Path(opt["path"]["log"], "training_states").resolve()
+    return bool(parent_run(opt)) and Path(opt["path"]["resume_state"]).parent.resolve() == own
+
+
+def check_folder(opt: dict[str, Any]) -> None:
+    """Refuse a new run that would move aside what it needs, or what another run is writing."""
+    if _goes_on(opt):
+        return
     folder = Path(opt["path"]["log"])
-    if fresh:
-        for path in _inputs(opt):
-            if Path(path).resolve().is_relative_to(folder.resolve()):
-                raise CSDError(f"A new run would move {folder} aside, but needs {path}. Give the run another name.")
+    for path in _inputs(opt):
+        if Path(path).resolve().is_relative_to(folder.resolve()):
+            raise CSDError(f"A new run would move {folder} aside, but needs {path}. Give the run another name.")
+    if is_any_owned_below(folder):
+        raise CSDError(f"Another command is at work inside {folder}. Wait for it, or choose another name.")
+
+
+def open_folder(opt: dict[str, Any], done: int) -> None:
+    """Leave in the run's folder only what led to iteration `done`. Call it once the run is known to start."""
+    folder, parent = Path(opt["path"]["log"]), parent_run(opt)
+    if goes_on := _goes_on(opt):
+        _set_aside(folder, done)
+    else:
         for earlier in (folder, tensorboard_folder(opt)) if opt["is_train"] else (folder,):
-            _archive(earlier)
+            if earlier.exists():
+                print(f"Moved the earlier run to {earlier.rename(_archive_of(earlier))}", flush=True)
     for path in run_paths(Path(opt["root_path"]), opt["name"], opt["is_train"]).values():
         Path(path).mkdir(parents=True, exist_ok=True)
+    if parent and not goes_on:  # so that --auto_resume finds the start of this branch
+        for file in (*parent.glob(history.FILE_NAME), *parent.glob(f"models/net_*_{done}.pth")):
+            write_whole(folder / file.relative_to(parent), file.read_bytes())
+        write_whole(folder / "training_states" / f"{done}.state", Path(opt["path"]["resume_state"]).read_bytes())
+
+
+def _set_aside(folder: Path, done: int) -> None:
+    """If the run had got further, its later files become an archived run of their own."""
+    later = sorted(file for file in folder.glob("*/**/*") if _iteration(file.relative_to(folder)) > done)
+    if not (states := [file for file in later if file.suffix == ".state"]):
+        return
+    latest = [*folder.glob("models/*_latest.pth"), *folder.glob("scores/**/*.json")]
+    best = json.loads(record.read_bytes())["best"] if (record := folder / "best.json").exists() else {}
+    if any(metric["iter"] > done for data_set in best.values() for metric in data_set.values()):
+        latest += [*folder.glob("models/*_best.pth"), record]
+    (archive := _archive_of(folder)).mkdir()
+    for file in filter(Path.exists, (folder / name for name in (history.FILE_NAME, "options.yml", "run.json"))):
+        shutil.copy(file, archive)
+    # The states go last, so that the next start finishes what a kill interrupts.
+    for file in (*latest, *(file for file in later if file.suffix != ".state"), *states):
+        (target := archive / file.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(file, target)
+    print(f"Moved what came after iteration {done} to {archive}", flush=True)
+
+
+def _iteration(file: Path) -> int:
+    found = BY_ITERATION.fullmatch(file.as_posix())
+    return int("".join(found.groups(""))) if found else 0
 
 
 def _inputs(options: Any, key: str = "") -> Iterator[str]:
@@ -39,14 +101,12 @@ def _inputs(options: Any, key: str = "") -> Iterator[str]:
     if isinstance(options, dict | list):
         for inner, value in options.items() if isinstance(options, dict) else enumerate(options):
             yield from _inputs(value, str(inner))
-    elif isinstance(options, str) and (key.startswith(("pretrain", "dataroot")) or key.endswith("weights")):
+    elif isinstance(options, str) and (key.startswith(("pretrain", "dataroot", "resume")) or key.endswith("weights")):
         yield options
 
 
-def _archive(folder: Path) -> None:
-    """BasicSR's way fails when it happens twice in a second."""
-    if folder.exists():
-        stem = f"{folder.name}_archived_{time.strftime('%Y%m%d_%H%M%S')}"
-        names = (folder.with_name(f"{stem}_{number}" if number else stem) for number in count())
-        free = next(name for name in names if not name.exists())
-        print(f"Moved the earlier run to {folder.rename(free)}", flush=True)
+def _archive_of(folder: Path) -> Path:
+    """BasicSR's name, which it cannot give twice in a second."""
+    stem = f"{folder.name}_archived_{time.strftime('%Y%m%d_%H%M%S')}"
+    names = (folder.with_name(f"{stem}_{number}" if number else stem) for number in count())
+    return next(name for name in names if not name.exists())

@@ -17,12 +17,12 @@ def read_history(run_folder: Path) -> list[dict[str, Any]]:
 
 
 class History:
-    def __init__(self, run_folder: Path, done: int) -> None:
-        """Go on after iteration `done`, forgetting what an interrupted process got to beyond it."""
+    def __init__(self, run_folder: Path, done: int, since: float) -> None:
+        """Go on after iteration `done`, at the monotonic time `since`, forgetting whatever came beyond it."""
         self.file = run_folder / FILE_NAME
         kept = [point for point in read_history(run_folder) if point["iteration"] <= done]
         write_whole(self.file, "".join(json.dumps(point) + "\n" for point in kept).encode())
-        self.start = time.monotonic() - (kept[-1]["seconds"] if kept else 0)
+        self.start = since - (kept[-1]["seconds"] if kept else 0)
 
     def add(self, iteration: int, values: dict[str, float]) -> None:
         point = {"format": 1, "iteration": iteration, "seconds": time.monotonic() - self.start, "values": values}

@@ -1,33 +1,45 @@
-"""Writing a file so that a kill or a full disk never leaves half of one."""
+"""Writing a file so that a kill, a full disk or a second command never leaves half of one."""
 
 import json
 import os
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from csd_basicsr.errors import CSDError
+from csd_basicsr.storage.locks import owning
+from csd_basicsr.storage.names import short_name
 
 
 @contextmanager
 def writing(path: Path) -> Iterator[BinaryIO]:
-    """A hidden file that becomes `path` if the block ends well."""
-    # Short, since the name itself may be as long as names get, and repeatable, so that a new try clears a leftover.
-    partial = path.with_name(f".{path.name[:40]}.{zlib.crc32(os.fsencode(path.name)):x}.partial")
+    with explained(path), owning(path, wait=True), replacing(path) as file:
+        yield file
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """For the owner of `path`: a hidden file that becomes `path` if the block ends well."""
+    partial = path.with_name(f".{short_name(path.name)}.partial")  # repeatable, so that a new try clears a leftover
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("w+b") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
-    except OSError as error:
-        raise CSDError(f"Cannot write {path}: {error.strerror or error}.") from error
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    """Name the file that was to be written, and not one of its hidden helpers."""
+    try:
+        yield
+    except OSError as error:
+        raise CSDError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
 def write_whole(path: Path, content: bytes | memoryview) -> None:

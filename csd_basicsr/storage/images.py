@@ -2,15 +2,17 @@
 
 import io
 import json
+import lzma
+import os
 import re
 import zipfile
+import zlib
 from abc import ABC, abstractmethod
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, BinaryIO
 from urllib.parse import quote, unquote
 
 import cv2
@@ -19,15 +21,17 @@ import numpy as np
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.media.formats import ImageFormat, format_named, read_frames
-from csd_basicsr.media.pixels import Pixels, colours_of, to_float
-from csd_basicsr.storage.names import JUNK
+from csd_basicsr.media.pixels import Pixels, check_pixels, colours_of, to_float
+from csd_basicsr.storage.walking import files_below
 
 Location = Path | zipfile.Path
 
 MOST_PIXELS = 2**30  # as in OpenCV, which reads the LMDBs
 BGR_AT_ANY_DEPTH = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
 STORED_PNG = cv2.IMWRITE_PNG_COMPRESSION, 0, cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE
+DAMAGE_IN_A_ZIP = zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, UnicodeDecodeError
 LMDB_FORMAT, LMDB_MARKER = 1, "csd_format.json"
+_OPENED: dict[Path, tuple[os.stat_result, Any]] = {}
 META_LINE = re.compile(r"(?P<key>.+)\.\w+ \((?P<height>\d+), ?(?P<width>\d+), ?\d+\)( \d+)?")
 
 
@@ -37,14 +41,22 @@ class LmdbValue(bytes):
 
 def decode(content: bytes) -> Pixels:
     """Upright BGR at the file's own bit depth, where BasicSR cuts 16 bits to 8. Of several frames, the first."""
-    if isinstance(content, LmdbValue):
-        with suppress(cv2.error):
-            if (bgr := cv2.imdecode(np.frombuffer(content, np.uint8), BGR_AT_ANY_DEPTH)) is not None:
-                return bgr
-        raise CSDError("it is cut off, damaged or not a picture")
-    pixels = np.atleast_3d(next(read_frames(io.BytesIO(content), MOST_PIXELS)).pixels)
-    pixels = pixels if pixels.dtype in (np.uint8, np.uint16) else to_float(pixels)
+    if not isinstance(content, LmdbValue):
+        return _read(io.BytesIO(content))
+    with suppress(cv2.error):
+        if (bgr := cv2.imdecode(np.frombuffer(content, np.uint8), BGR_AT_ANY_DEPTH)) is not None:
+            return _in_range(bgr)
+    raise CSDError("it is cut off, damaged or not a picture")
+
+
+def _read(file: BinaryIO) -> Pixels:
+    pixels = _in_range(np.atleast_3d(next(read_frames(file, MOST_PIXELS)).pixels))
     return np.repeat(pixels[..., :1], 3, axis=2) if colours_of(pixels) == 1 else cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+
+
+def _in_range(pixels: Pixels) -> Pixels:
+    check_pixels(pixels := pixels if pixels.dtype in (np.uint8, np.uint16) else to_float(pixels))
+    return pixels
 
 
 def encode(pixels: Pixels) -> bytes:
@@ -63,9 +75,12 @@ class StoredImage(ABC):
 
     def pixels(self) -> Pixels:
         try:
-            return decode(self.content())
-        except (CSDError, OSError, zipfile.BadZipFile, zipfile.zlib.error) as error:  # type: ignore[attr-defined]
-            raise CSDError(f"{self} is unreadable: {error}") from error
+            return self._decoded()
+        except (CSDError, OSError, *DAMAGE_IN_A_ZIP) as error:
+            raise CSDError(f"{self} is unreadable: {str(error) or 'it is cut off'}") from error
+
+    def _decoded(self) -> Pixels:
+        return decode(self.content())
 
     def size(self) -> tuple[int, int]:
         """Height and width."""
@@ -82,6 +97,12 @@ class FileImage(StoredImage):
 
     def content(self) -> bytes:
         return self.file.read_bytes()
+
+    def _decoded(self) -> Pixels:
+        if not isinstance(self.file, Path):
+            return super()._decoded()  # whole, which has zipfile test its checksum
+        with self.file.open("rb") as file:  # the header first, in case it is too large
+            return _read(file)
 
 
 @dataclass(frozen=True)
@@ -114,17 +135,21 @@ def list_images(location: Location) -> list[StoredImage]:
     return sorted(images, key=lambda image: image.name)
 
 
-def list_images_below(folder: Path) -> list[StoredImage]:
-    """The images of a folder and its sub-folders, named by their path from it."""
+def list_images_below(folder: Path) -> tuple[list[StoredImage], list[str]]:
+    """The images of a folder and its sub-folders, named by their path from it, and what else is there."""
     if not folder.is_dir():
         raise CSDError(f"{folder} is not a folder.")
+    others: list[str] = []
+    files = list(files_below(folder, lambda inner, problem: others.append(f"{inner}: {problem}")))
     images = [
         replace(image, name=(inner.relative_to(folder) / image.name).as_posix())
-        for inner in (folder, *filter(Path.is_dir, folder.rglob("*")))
-        if not any(part.startswith(JUNK) for part in inner.relative_to(folder).parts)
+        for inner in {file.parent for file in files}
         for image in _list_files(inner)
     ]
-    return sorted(images, key=lambda image: image.name) or list_images(folder)  # which explains why there are none
+    if not images:
+        return list_images(folder), []  # an LMDB, or an error that says why there are none
+    others += [file.relative_to(folder).as_posix() for file in files if not is_image(file.name)]
+    return sorted(images, key=lambda image: image.name), others
 
 
 def is_image(file_name: str) -> bool:
@@ -143,6 +168,8 @@ def lmdb_key(name: str) -> str:
 
 
 def _list_lmdb(database: Path) -> list[StoredImage]:
+    if (opened := _OPENED.get(database)) and not os.path.samestat(opened[0], (database / "data.mdb").stat()):
+        _OPENED.pop(database)[1].close()  # it has been prepared again since
     _environment(database)  # opened now, so that threads do not race to do it
     marker, meta = database / LMDB_MARKER, database / "meta_info.txt"
     ours = marker.exists()
@@ -164,9 +191,15 @@ def read_lmdb(database: Path, key: str) -> bytes:
         return LmdbValue(content)
 
 
-@cache
 def _environment(database: Path) -> Any:
     """One for each resolved path: lmdb refuses to open a database twice in a process, or again in a forked one."""
+    if database not in _OPENED:
+        environment = _open(database)
+        _OPENED[database] = (database / "data.mdb").stat(), environment
+    return _OPENED[database][1]
+
+
+def _open(database: Path) -> Any:
     try:
         # Unlike BasicSR we read ahead: an image spans hundreds of pages, which would leave the disk one by one.
         environment = lmdb.open(str(database), readonly=True, lock=False, readahead=True)

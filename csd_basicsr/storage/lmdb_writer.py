@@ -2,8 +2,8 @@
 
 import glob
 import shutil
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,13 +13,22 @@ import numpy as np
 from csd_basicsr.errors import CSDError
 from csd_basicsr.storage.atomic import write_json
 from csd_basicsr.storage.images import LMDB_FORMAT, LMDB_MARKER, LmdbValue, StoredImage, decode, encode, lmdb_key
+from csd_basicsr.storage.locks import owning
 from csd_basicsr.storage.pairs import in_parallel
 
 LONGEST_KEY = 511  # bytes, LMDB's limit
 SPARE_BYTES = 2**24  # in the memory map, for the pages of the index
 
 
-def check_destination(destination: Path, sources: Sequence[Path], overwrite: bool) -> None:
+@contextmanager
+def claiming(destination: Path, sources: Sequence[Path], overwrite: bool) -> Iterator[None]:
+    """Own the destination, if it may be written."""
+    with owning(destination):
+        _check_destination(destination, sources, overwrite)
+        yield
+
+
+def _check_destination(destination: Path, sources: Sequence[Path], overwrite: bool) -> None:
     if any(source.resolve().is_relative_to(destination.resolve()) for source in sources):
         raise CSDError(f"The source lies inside {destination}, which prepare would replace.")
     if destination.exists() and not (destination / LMDB_MARKER).exists():
@@ -29,8 +38,7 @@ def check_destination(destination: Path, sources: Sequence[Path], overwrite: boo
 
 
 def write_dataset(destination: Path, databases: Mapping[str, Mapping[str, StoredImage]]) -> None:
-    """Build each database, such as "train/low", from its images by name; then move them into place together."""
-    destination.parent.mkdir(parents=True, exist_ok=True)
+    """Under `claiming`: build each database, such as "train/low", and then move them into place together."""
     prefix = f".{destination.name}.partial-"
     for abandoned in destination.parent.glob(f"{glob.escape(prefix)}*"):  # by a process that was killed
         shutil.rmtree(abandoned)

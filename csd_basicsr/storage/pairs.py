@@ -112,7 +112,8 @@ def examine(inspect: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
 def in_parallel(work: Callable[[Item], Result], items: Sequence[Item], doing: str) -> Iterator[Result]:
     """An ordered `map` on threads, with a progress bar, that holds only a few results at a time."""
     threads = min(cv2.getNumThreads(), 16)
-    with ThreadPoolExecutor(threads) as pool, tqdm(desc=doing, total=len(items), unit="image", delay=0.5) as bar:
+    progress = tqdm(desc=doing, total=len(items), unit="image", delay=0.5, disable=None)  # only on a terminal
+    with ThreadPoolExecutor(threads) as pool, progress as bar:
         for start in range(0, len(items), 4 * threads):
             for result in pool.map(work, items[start : start + 4 * threads]):
                 bar.update()

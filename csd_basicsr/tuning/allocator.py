@@ -13,8 +13,11 @@ MEGABYTE = 2**20
 def keep_freed_memory() -> None:
     """glibc hands large blocks back to the system at once, and getting fresh pages takes longer than a convolution."""
     if platform.libc_ver()[0] == "glibc":
-        for setting, megabytes in {M_MMAP_THRESHOLD: 128, M_TRIM_THRESHOLD: 512, M_TOP_PAD: 64}.items():
-            ctypes.CDLL(None).mallopt(setting, megabytes * MEGABYTE)
+        mallopt = ctypes.CDLL(None).mallopt
+        # Up to 2.34 it takes at most 32 MB. The other settings freeze this threshold, so alone they would slow us.
+        if any(mallopt(M_MMAP_THRESHOLD, megabytes * MEGABYTE) for megabytes in (128, 32)):
+            mallopt(M_TRIM_THRESHOLD, 512 * MEGABYTE)
+            mallopt(M_TOP_PAD, 64 * MEGABYTE)
 
 
 def release_freed_memory() -> None:

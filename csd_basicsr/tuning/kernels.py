@@ -33,6 +33,8 @@ class Upsample(nn.Upsample):
     """Bilinear doubling, as a transposed convolution."""
 
     def forward(self, features: Tensor) -> Tensor:
+        if features.is_cuda and features.requires_grad:  # its backward pass adds atomically, slowly in half precision
+            return super().forward(features.float())
         # Autocast on CUDA would widen the features to fp32, only for the next convolution to narrow them again.
         with torch.autocast(features.device.type, enabled=False):
             if not (_is_inference(features) and features.dtype == torch.float32):

@@ -1,5 +1,9 @@
 """Which number format is fast, and safe, on a device."""
 
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -14,6 +18,25 @@ class InFloat32(nn.Module):
     def forward(self, *inputs: Tensor) -> Tensor:
         with torch.autocast(inputs[0].device.type, enabled=False):
             return super().forward(*(each.float() for each in inputs))
+
+    def __reduce_ex__(self, _protocol: Any) -> Any:
+        return _unpickled, (type(self).__bases__[1],), self.__dict__  # pickle cannot find our class by its name
+
+
+@cache
+def in_float32(layer: type) -> type:
+    return layer if issubclass(layer, InFloat32) else type(layer.__name__, (InFloat32, layer), {})
+
+
+def _unpickled(layer: type) -> Any:
+    return object.__new__(in_float32(layer))
+
+
+def without_tf32() -> AbstractContextManager[None]:
+    """From Ampere on, cuDNN rounds the inputs of an fp32 convolution to 10 bits unless it is told not to."""
+    cudnn: Any = torch.backends.cudnn
+    others = {name: getattr(cudnn, name) for name in ("enabled", "benchmark", "benchmark_limit", "deterministic")}
+    return cudnn.flags(**others, allow_tf32=False)  # which would reset whatever it is not given
 
 
 def mixed_dtype(network: nn.Module, device: torch.device) -> torch.dtype | None:

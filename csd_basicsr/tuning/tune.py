@@ -1,7 +1,6 @@
 """The one pass from a plain network to the tuned one. Names, weights and state dicts stay as they are."""
 
 from fnmatch import fnmatchcase
-from functools import cache
 from typing import TypeVar
 
 import torch
@@ -10,7 +9,7 @@ from torch import nn
 from csd_basicsr.networks.generator import Generator
 from csd_basicsr.tuning.allocator import keep_freed_memory
 from csd_basicsr.tuning.kernels import fast_form
-from csd_basicsr.tuning.precision import InFloat32
+from csd_basicsr.tuning.precision import in_float32
 
 Module = TypeVar("Module", bound=nn.Module)
 
@@ -26,10 +25,5 @@ def tune(module: Module) -> Module:
             for name, layer in network.named_modules():
                 layer.__class__ = fast_form(layer)
                 if any(fnmatchcase(name, pattern) for pattern in network.sensitive):
-                    layer.__class__ = _in_float32(type(layer))  # type: ignore[arg-type]
+                    layer.__class__ = in_float32(type(layer))  # type: ignore[arg-type]
     return module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-
-@cache
-def _in_float32(layer: type) -> type:
-    return layer if issubclass(layer, InFloat32) else type(layer.__name__, (InFloat32, layer), {})

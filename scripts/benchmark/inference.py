@@ -100,7 +100,7 @@ def enhance_command(source: Path) -> Work:
 
 def photos_step_by_step(folder: Path) -> Work:
     """Decoding, enhancing and encoding with no overlap, so that the time is their sum."""
-    from csd_basicsr.media.codecs import pillow
+    from csd_basicsr.media.codecs import jpeg
     from csd_basicsr.media.frames import MOST_PIXELS
 
     enhance = csd_basicsr.Enhancer()
@@ -108,17 +108,18 @@ def photos_step_by_step(folder: Path) -> Work:
     def work() -> None:
         for file in folder.iterdir():
             with file.open("rb") as source:
-                [frame] = pillow.read(source, MOST_PIXELS)
+                [frame] = jpeg.read(source, MOST_PIXELS)
             frame.pixels = enhance(frame.pixels)
             with folder.with_suffix(".jpg").open("wb") as target:
-                pillow.write([frame], target)
+                jpeg.write([frame], target)
 
     return work
 
 
 def clip_step_by_step(file: Path) -> Work:
     from csd_basicsr.media.formats import VideoFormat
-    from csd_basicsr.media.video import VideoReader, VideoWriter, av
+    from csd_basicsr.media.video import VideoReader, av
+    from csd_basicsr.media.video_writer import VideoWriter
 
     enhance = csd_basicsr.Enhancer()
 

@@ -31,9 +31,8 @@ def photos(*names):
 
 
 def contents(folder="."):
-    return {
-        file.relative_to(folder).as_posix(): file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()
-    }
+    files = (file for file in Path(folder).rglob("*") if file.is_file() and file.parent.name != ".csd_records")
+    return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
 
 
 def test_a_folder_keeps_its_names_and_sub_folders(basicsr):
@@ -42,7 +41,7 @@ def test_a_folder_keeps_its_names_and_sub_folders(basicsr):
     Path("in/2019/loop").symlink_to("..")
     outcome = basicsr("enhance", "in", "-o", "out")
     assert contents("out").keys() == {"a.jpg", "a.png", "2019/b.BMP", f"{'x' * 250}.png"}
-    assert "Enhanced 4 files into out" in outcome.out and "Skipped 1 file" in outcome.out and "4/4" in outcome.err
+    assert "Enhanced 4 files into out" in outcome.out and "Skipped 1 file" in outcome.out
     assert cv2.imread("out/a.png").mean() > 2 * cv2.imread("in/a.png").mean()
 
 
@@ -78,12 +77,9 @@ def test_results_inside_the_input_folder_are_not_enhanced_again(basicsr):
 
 def test_a_second_run_carries_on(basicsr):
     photos("in/a.png", "in/b.png")
-    Path("out").mkdir()
-    Path("out/a.png").write_text("earlier")
-    assert "Left 1 file" in basicsr("enhance", "in", "-o", "out").out
-    assert contents("out")["a.png"] == b"earlier" and "b.png" in contents("out")
-    basicsr("enhance", "in", "-o", "out", "--overwrite")
-    assert cv2.imread("out/a.png") is not None
+    basicsr("enhance", "in/a.png", "-o", "out")
+    assert "Enhanced 1 file into out\nLeft 1 file" in basicsr("enhance", "in", "-o", "out").out
+    assert "Enhanced 2 files" in basicsr("enhance", "in", "-o", "out", "--overwrite").out
 
 
 def test_bad_files_are_named_and_the_rest_go_on(basicsr):
@@ -100,7 +96,8 @@ def test_a_full_disk_leaves_the_earlier_result(basicsr, monkeypatch):
     def fail(_descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    photos("a.png", "out/a.png")
+    photos("a.png")
+    basicsr("enhance", "a.png", "-o", "out", "--strength", "0.5")
     before = contents()
     monkeypatch.setattr(os, "fsync", fail)
     assert "No space left" in basicsr("enhance", "a.png", "-o", "out", "--overwrite", status=1).err

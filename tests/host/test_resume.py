@@ -96,7 +96,7 @@ def test_a_finished_run_can_be_extended_and_keeps_a_seed_that_it_drew(basicsr):
 def test_a_named_state_of_another_run_is_used(basicsr):
     basicsr.train(*LONGER)
     basicsr.train(*LONGER, "name=branch", f"path:resume_state={STATES / '4.state'}")
-    assert same_tensors(checkpoint(), checkpoint("branch")) and not checkpoint("branch", 4).exists()
+    assert same_tensors(checkpoint(), checkpoint("branch"))
 
 
 @pytest.mark.parametrize(

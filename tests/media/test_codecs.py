@@ -254,3 +254,32 @@ def test_a_pnm_is_scaled_by_its_own_white(name, magic, shape, white, basicsr):
     basicsr("enhance", name, "-o", "out", "--strength", "0")
     result = to_float(cv2.imread(f"out/{name}", cv2.IMREAD_UNCHANGED))
     np.testing.assert_allclose(result[..., ::-1] if magic == 6 else result, values / white, atol=0.51 / max(white, 255))
+
+
+@pytest.mark.parametrize(("photometric", "extras"), [("rgb", [0]), ("rgb", [2, 0, 0]), ("minisblack", [0, 0, 0])])
+def test_bands_that_are_not_colour_or_alpha_stay_as_they_are(photometric, extras, enhanced):
+    picture = (DARK if photometric == "rgb" else DARK[..., :1]).astype(np.uint16) * 257
+    bands = np.random.default_rng(0).integers(0, 2, (*DARK.shape[:2], len(extras)), np.uint16) * 65535
+    tifffile.imwrite("a.tif", np.dstack([picture, bands]), photometric=photometric, extrasamples=extras)
+    with tifffile.TiffFile(enhanced("a.tif")) as tiff:
+        assert list(tiff.pages[0].extrasamples) == extras
+        shown = expected(np.dstack([picture, bands[..., : extras.count(2)]]))[..., : picture.shape[2]]
+        assert np.array_equal(tiff.asarray(), np.dstack([shown, bands]))
+
+
+def with_cicp(name, dtype, code):
+    content, chunk = imagecodecs.png_encode(DARK.astype(dtype)), b"cICP" + bytes(code)
+    Path(name).write_bytes(content[:33] + struct.pack(">I8sI", 4, chunk, zlib.crc32(chunk)) + content[33:])
+    return chunk
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_a_png_keeps_its_cicp_and_is_refused_if_that_says_hdr(dtype, enhanced, refusal):
+    with_cicp("pq.png", dtype, [9, 16, 0, 1])
+    assert "it is HDR" in refusal("pq.png")
+    assert with_cicp("p3.png", dtype, [12, 13, 0, 1]) in enhanced("p3.png").read_bytes()
+
+
+def test_a_profile_that_says_hdr_is_refused(refusal):
+    Image.fromarray(DARK).save("a.jpg", icc_profile=PROFILE + b"cicp" + bytes([0, 0, 0, 0, 9, 18, 0, 1]))
+    assert "it is HDR" in refusal("a.jpg")

@@ -1,57 +1,12 @@
-from fractions import Fraction
 from pathlib import Path
 
 import av
 import numpy as np
 import pytest
+from clips import STILL, frames, means, sound, write_clip
 from support import night
 
 from csd_basicsr import Enhancer
-
-CODECS = {".webm": ("libvpx-vp9", "libopus"), ".avi": ("mpeg4", "mp3")}
-STILL = night(0, (64, 96))
-
-
-def write_clip(name, pictures, times=None, rotation=0, pix_fmt="yuv420p", options=None, **colour):
-    """With a tone as its sound. `times` are in 25ths of a second."""
-    video_codec, audio_codec = CODECS.get(Path(name).suffix, ("libx264", "aac"))
-    with av.open(name, "w", options=options or {}) as clip:
-        clip.metadata["title"] = "Nuit d'été"
-        video, audio = clip.add_stream(video_codec, 25, options={"crf": "10"}), clip.add_stream(audio_codec, 48000)
-        (video.height, video.width), video.pix_fmt = pictures[0].shape[:2], pix_fmt
-        for key, value in colour.items():
-            setattr(video.codec_context, key, value)
-        if rotation:
-            video.set_display_rotation(rotation)
-        wanted = {"dst_color_range": colour.get("color_range"), "dst_colorspace": colour.get("colorspace")}
-        for time, picture in zip(times or range(len(pictures)), pictures, strict=True):
-            frame = av.VideoFrame.from_ndarray(picture).reformat(format=pix_fmt, **wanted)
-            frame.pts, frame.time_base = time, Fraction(1, 25)
-            clip.mux(video.encode(frame))
-        tone = np.sin(np.arange(1920 * len(pictures), dtype=np.float32) / 20)[None] / 2
-        sound = av.AudioFrame.from_ndarray(tone, "fltp", "mono")
-        sound.sample_rate, sound.pts = 48000, 0
-        clip.mux([*audio.encode(sound), *audio.encode(), *video.encode()])
-
-
-def frames(path):
-    with av.open(str(path)) as clip:
-        return list(clip.decode(video=0))
-
-
-def sound(path):
-    with av.open(str(path)) as clip:
-        return [bytes(packet) for packet in clip.demux(audio=0)]
-
-
-def means(path):
-    exact = av.video.reformatter.Interpolation
-    flags = exact.BILINEAR | exact.ACCURATE_RND | exact.FULL_CHR_H_INT
-    rgb = (
-        frame.to_ndarray(format="rgb24", interpolation=flags, src_color_range=frame.color_range)
-        for frame in frames(path)
-    )
-    return np.array([picture.mean(axis=(0, 1)) for picture in rgb])
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.MOV", "a.mkv", "a.webm", "a.avi", "a.mts"])
@@ -126,3 +81,23 @@ def test_a_playlist_in_disguise_opens_nothing(basicsr):
     write_clip("private.mkv", [STILL] * 2)
     Path("a.mp4").write_text("ffconcat version 1.0\nfile private.mkv\n")
     assert "not a video" in basicsr("enhance", "a.mp4", "-o", "out", status=1).err
+
+
+@pytest.mark.parametrize("later", [(96, 64), (128, 192)])
+def test_a_clip_whose_size_changes_is_refused(later, basicsr):
+    with av.open("a.webm", "w") as joined:
+        for start, size in {0: (64, 96), 1000: later}.items():
+            write_clip("part.webm", [night(0, size)] * 2)
+            with av.open("part.webm") as part:
+                stream = joined.streams[0] if start else joined.add_stream_from_template(part.streams.video[0])
+                for packet in (packet for packet in part.demux(video=0) if packet.size):
+                    packet.stream, packet.pts, packet.dts = stream, packet.pts + start, packet.dts + start
+                    joined.mux(packet)
+    assert f"size changes from 96x64 to {later[1]}x{later[0]} at 1.0" in basicsr("enhance", "a.webm", status=1).err
+
+
+def test_tags_that_are_not_utf8_are_kept(basicsr):
+    write_clip("a.mkv", [STILL] * 2)
+    Path("a.mkv").write_bytes(Path("a.mkv").read_bytes().replace("été".encode(), b"\xe9t\xe9 !"))
+    basicsr("enhance", "a.mkv", "-o", "out")
+    assert b"Nuit d'\xe9t\xe9 !" in Path("out/a.mkv").read_bytes()

@@ -8,6 +8,8 @@ import pytest
 from basicsr.data import build_dataset
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
+from pillow_heif import from_pillow
 from support import PUBLIC_DATA, needs_public_data, scene, write_image, write_pairs
 
 from csd_basicsr.preparation import scenes
@@ -75,7 +77,7 @@ def test_a_wrong_source_is_named(download, basicsr):
     }.items():
         message = basicsr("prepare", "lol", source, status=1).err
         assert source in message and words in message
-    assert not Path("datasets").exists()
+    assert not snapshot("datasets")
 
 
 def test_lol_v2(basicsr):
@@ -99,9 +101,11 @@ def test_nothing_is_replaced_unasked(basicsr):
     write_pairs(".", 4)
     command = "prepare", "paired", "low", "high"
     basicsr(*command)
+    assert len(list_images(validation := Path("datasets/lmdb/paired/val/low.lmdb"))) == 1
     assert "--overwrite" in basicsr(*command, status=1).err
     basicsr(*command, "--overwrite", "--val", "2")
     assert counts("paired") == paired(train=2, val=2)
+    assert all(image.pixels().any() for image in list_images(validation))  # of the new set, in this process too
     write_image("datasets/lmdb/photos/mine.png", scene(0))
     assert "did not make it" in basicsr(*command, "--overwrite", "--name", "photos", status=1).err
     assert "source lies inside" in basicsr(*command, "--overwrite", "-o", ".", "--name", "low", status=1).err
@@ -150,3 +154,15 @@ def test_downscaling_keeps_a_pair_aligned(basicsr):
     basicsr("prepare", "paired", "low", "high", "--downscale", "3")
     [low], [high] = (list_images(Path(f"datasets/lmdb/paired-x3/train/{side}.lmdb")) for side in ("low", "high"))
     np.testing.assert_allclose(low.pixels(), (high.pixels() // 5).reshape(13, 3, 16, 3, 3).mean(axis=(1, 3)), atol=0.51)
+
+
+def test_photos_reads_or_lists_every_file(basicsr):
+    write_image("elsewhere/deeper/a.png", scene(0))
+    Path("set").mkdir()
+    Path("set/linked").symlink_to("../elsewhere")
+    Image.fromarray(scene(1)).save("set/b.gif")
+    from_pillow(Image.fromarray(scene(2))).save("set/c.heic")
+    Path("elsewhere/d.nef").touch()
+    assert "linked/d.nef" in basicsr("prepare", "photos", "set").out
+    names = [image.name for image in list_images(Path("datasets/lmdb/set/test/low.lmdb"))]
+    assert names == ["b", "c", "linked/deeper/a"]

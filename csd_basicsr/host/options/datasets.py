@@ -1,10 +1,11 @@
 """Checking the `datasets` section."""
 
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
 from basicsr.utils import FileClient
-from basicsr.utils.registry import DATASET_REGISTRY, MODEL_REGISTRY
+from basicsr.utils.registry import ARCH_REGISTRY, DATASET_REGISTRY, MODEL_REGISTRY
 
 from csd_basicsr.host.further_losses import compares_images
 from csd_basicsr.host.options import schema
@@ -13,11 +14,13 @@ from csd_basicsr.host.options.declarations import dataset_rules, words_in_source
 from csd_basicsr.host.options.option_file import Keys
 from csd_basicsr.host.options.problems import Problems
 from csd_basicsr.host.options.sections import check_section
+from csd_basicsr.networks.catalogue import GENERATORS
+from csd_basicsr.paths import user_path
 
 
 def is_absent(dataset: dict[str, Any]) -> bool:
     """Whether it is marked `optional`, and its inputs are not on this machine."""
-    return bool(dataset.get("optional")) and not Path(str(dataset.get("dataroot_lq"))).expanduser().exists()
+    return bool(dataset.get("optional")) and not user_path(str(dataset.get("dataroot_lq"))).exists()
 
 
 def check_datasets(problems: Problems, options: dict[str, Any], is_train: bool) -> None:
@@ -54,8 +57,17 @@ def _check_dataset(problems: Problems, keys: Keys, section: dict[str, Any], opti
         backend = section.setdefault("io_backend", {"type": "lmdb" if root.suffix == ".lmdb" else "disk"}).get("type")
         backends = {"disk": True, "lmdb": True} if hasattr(dataset, "declared_options") else FileClient._backends
         look_up(problems, (*keys, "io_backend", "type"), backend, backends)
+    if section.get("color") == "y" and _takes_rgb(options["network_g"]):
+        problems.add((*keys, "color"), "y", "gives one channel, but network_g takes the three of RGB")
     model = MODEL_REGISTRY.get(options["model_type"])
     if is_train and getattr(dataset, "is_unpaired", False) and not getattr(model, "is_unpaired", False):
         for key, loss in (options.get("train") or {}).items():
             if key.endswith("_opt") and key != "perceptual_opt" and compares_images(loss):
                 problems.add(("train", key), None, "would compare each result with an unrelated photo")
+
+
+def _takes_rgb(network: dict[str, Any]) -> bool:
+    name = str(network.get("type"))
+    parameters = signature(ARCH_REGISTRY.get(name)).parameters if name in ARCH_REGISTRY else {}
+    counts = [network.get(key, parameters[key].default) for key in ("num_in_ch", "in_chans") if key in parameters]
+    return name in GENERATORS or 3 in counts

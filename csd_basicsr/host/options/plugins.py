@@ -4,13 +4,15 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
+from csd_basicsr.paths import user_path
+
 
 def import_plugin(plugin: str) -> str | None:
     """Return what is wrong, if anything is.
 
     Files are imported by name from `sys.path` too, so that spawned loader workers find them again.
     """
-    file = Path(plugin).expanduser().resolve() if plugin.endswith(".py") else None
+    file = user_path(plugin).resolve() if plugin.endswith(".py") else None
     if file and not file.is_file():
         return f"there is no file {plugin}"
     if (folder := str(file.parent if file else Path.cwd())) not in sys.path:

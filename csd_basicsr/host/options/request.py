@@ -44,7 +44,7 @@ def read_options(request: Request) -> dict[str, Any]:
 
 
 def usable_gpus(asked: int | str) -> int:
-    present = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    present = torch.cuda.device_count()  # the driver's own count, which includes GPUs that PyTorch cannot use
     return min(asked, present) if isinstance(asked, int) else present
 
 

@@ -1,5 +1,6 @@
 """The keys that BasicSR's pipeline and its own classes read. A default of None is not filled in."""
 
+from importlib.util import find_spec
 from itertools import pairwise
 from typing import Annotated, Any, Literal
 
@@ -20,6 +21,9 @@ from csd_basicsr.host.options.values import (
     Whole,
     refusal,
 )
+from csd_basicsr.host.sampler import phases_of
+
+LARGEST_BATCH = 256_000_000  # pixels
 
 
 class Top(Section):
@@ -97,6 +101,14 @@ class TrainingDataset(Dataset):
             raise refusal(("gt_size",), None, "is required, for progressive to start from")
         return self
 
+    @model_validator(mode="after")
+    def _within_memory(self) -> Any:
+        for position, (_, batch, side) in enumerate(phases_of(self.model_dump(exclude_none=True)), -1):
+            if batch * (side or 1) ** 2 > LARGEST_BATCH:
+                problem = f"in batches of {batch} is over the limit of {LARGEST_BATCH // 10**6} megapixels a batch"
+                raise refusal(("progressive", position, "gt_size") if position >= 0 else ("gt_size",), side, problem)
+        return self
+
 
 class StockDataset(Section):
     dataroot_lq: PathOrOther = None
@@ -159,6 +171,13 @@ class Logger(Section):
 class Wandb(Section):
     project: str | None = None
     resume_id: str | None = None
+
+    @field_validator("project")
+    @classmethod
+    def _installed(cls, value: str | None) -> str | None:
+        if value and not find_spec("wandb"):
+            raise ValueError("needs a library that is not installed; run: pip install wandb")
+        return value
 
 
 class Distribution(Section):

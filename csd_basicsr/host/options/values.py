@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
+from csd_basicsr.paths import user_path
 from csd_basicsr.storage.names import NOT_INSIDE, stays_inside
 from csd_basicsr.weights import locate
 
@@ -39,7 +40,7 @@ def _existing(value: Any, info: Any) -> Any:
     """With `~` expanded. The validation's context says whether it must exist."""
     if not isinstance(value, str | Path):
         return value
-    path = Path(value).expanduser()
+    path = user_path(value)
     if info.context and not path.exists():
         siblings = map(str, path.parent.iterdir()) if path.parent.is_dir() else ()
         advice = "; `basicsr prepare` makes it" if path.is_relative_to("datasets/lmdb") else nearest(path, siblings)

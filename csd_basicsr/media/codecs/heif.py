@@ -7,7 +7,7 @@ import numpy as np
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.media.extras import require
-from csd_basicsr.media.frames import HDR_TRANSFERS, Frame, check_size, upright
+from csd_basicsr.media.frames import Frame, check_size, refuse_hdr, upright
 
 QUALITY = 75  # on x265's scale, where it is a rate factor of 13
 
@@ -25,8 +25,7 @@ def read(file: BinaryIO, pixel_limit: int) -> Iterator[Frame]:
 
 def _frame(image: Any) -> Frame:
     colour = image.info.get("nclx_profile", {})
-    if colour.get("transfer_characteristics") in HDR_TRANSFERS:
-        raise CSDError("it is HDR (PQ or HLG); convert it to SDR first")
+    refuse_hdr(colour.get("transfer_characteristics"))
     frame = upright(np.array(image), image.info, is_turned=True)
     frame.info |= {"mode": image.mode, "bit_depth": image.info["bit_depth"]}
     return Frame(frame.pixels, frame.info | ({"nclx_profile": colour} if colour else {}))

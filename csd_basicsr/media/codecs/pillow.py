@@ -1,4 +1,4 @@
-"""JPEG, WebP, GIF and BMP, and the 8-bit frames of the other formats."""
+"""WebP, GIF and BMP, and the 8-bit frames of the other formats."""
 
 from collections.abc import Iterator
 from typing import Any, BinaryIO
@@ -11,25 +11,19 @@ from csd_basicsr.media.frames import Frame, check_size, upright
 from csd_basicsr.media.pil_modes import from_pil, plain_mode
 
 QUALITY = 95
-MP_ENTRIES = 0xB002
 
 
 def read(file: BinaryIO, pixel_limit: int) -> Iterator[Frame]:
-    content = file.read()
-    with Image.open(file, formats=("JPEG", "WEBP", "GIF", "BMP")) as image:
+    with Image.open(file, formats=("WEBP", "GIF", "BMP")) as image:
+        check_size(image.width * image.height, pixel_limit)
+        file.seek(0)
+        content = file.read()
         if image.format == "GIF" and b";" not in content[-16:]:  # Pillow takes the cut for the last frame's end
             raise CSDError("it is cut off")
         if image.format == "WEBP":
             lossless = b"VP8L" in content
             quality = 25 if lossless else QUALITY
             yield from all_frames(image, pixel_limit, lossless=lossless, exact=True, quality=quality, method=2)
-        elif image.format in ("JPEG", "MPO"):
-            check_size(image.width * image.height, pixel_limit)
-            yield _frame(image, format="JPEG", quality=QUALITY, subsampling="4:4:4")
-            # A phone's further images are previews, and depth or gain maps. A stereo camera's are pictures.
-            entries = getattr(image, "mpinfo", {}).get(MP_ENTRIES, ())
-            if any("Multi-Frame" in entry["Attribute"]["MPType"] for entry in entries):
-                raise CSDError("it is a stereo or multi-view JPEG, and only one view could be kept")
         else:
             yield from all_frames(image, pixel_limit)
 
@@ -39,10 +33,10 @@ def all_frames(image: Image.Image, pixel_limit: int, **options: Any) -> Iterator
     options |= {str(key): image.info[key] for key in ("loop", "default_image") if key in image.info}
     for frame in ImageSequence.Iterator(image):
         check_size(frame.width * frame.height * count, pixel_limit)
-        yield _frame(frame, format=image.format, **options)
+        yield frame_of(frame, format=image.format, **options)
 
 
-def _frame(image: Image.Image, **options: Any) -> Frame:
+def frame_of(image: Image.Image, **options: Any) -> Frame:
     image.load()
     plain = plain_mode(image)
     frame = upright(from_pil(plain), info_of(plain))

@@ -10,16 +10,19 @@ from PIL import Image, PngImagePlugin
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.media.codecs import pillow
-from csd_basicsr.media.frames import Frame, check_size, upright
+from csd_basicsr.media.frames import Frame, check_size, refuse_hdr, upright
 
-BIT_DEPTH_AT, HEADER_ENDS_AT = 24, 33
+SIGNATURE_ENDS_AT, BIT_DEPTH_AT, HEADER_ENDS_AT = 8, 24, 33
 COLOUR_CHUNKS = {"gamma": b"gAMA", "chromaticity": b"cHRM"}
 
 
 def read(file: BinaryIO, pixel_limit: int) -> Iterator[Frame]:
-    content = file.read()
     with Image.open(file, formats=["PNG"]) as image:
         check_size(image.width * image.height, pixel_limit)
+        file.seek(0)
+        cicp = _checked_chunks(content := file.read()).get(b"cICP")
+        if cicp:
+            refuse_hdr(cicp[1])
         if content[BIT_DEPTH_AT] < 16:
             frames = list(pillow.all_frames(image, pixel_limit))
         elif getattr(image, "is_animated", False):
@@ -27,12 +30,25 @@ def read(file: BinaryIO, pixel_limit: int) -> Iterator[Frame]:
         else:
             image.load()  # for the metadata that follows the pixels
             frames = [upright(imagecodecs.png_decode(content), pillow.info_of(image))]
-        frames[0].info |= {"format": "PNG", "pnginfo": _chunks(image, frames[0].info.get("xmp"))}
+        frames[0].info |= {"format": "PNG", "pnginfo": _chunks(image, frames[0].info.get("xmp"), cicp)}
     return iter(frames)
 
 
-def _chunks(image: Any, xmp: bytes | None) -> PngImagePlugin.PngInfo:
+def _checked_chunks(content: bytes) -> dict[bytes, bytes]:
+    """The last of each kind. Pillow decodes pixels whatever their checksum, and drops chunks that it does not know."""
+    stream, chunks = PngImagePlugin.ChunkStream(file := io.BytesIO(content)), {}
+    file.seek(SIGNATURE_ENDS_AT)
+    while file.tell() < len(content) and (header := stream.read())[0] != b"IEND":
+        kind, _, length = header
+        chunks[kind] = file.read(length)
+        stream.crc(kind, chunks[kind])
+    return chunks
+
+
+def _chunks(image: Any, xmp: bytes | None, cicp: bytes | None) -> PngImagePlugin.PngInfo:
     chunks = PngImagePlugin.PngInfo()
+    if cicp:
+        chunks.add(b"cICP", cicp)
     for key, text in image.text.items():
         if key not in ("XML:com.adobe.xmp", "Raw profile type exif"):  # these hold the old orientation
             chunks.add_text(key, text)

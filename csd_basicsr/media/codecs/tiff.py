@@ -1,5 +1,6 @@
 """TIFF. tifffile reads what Pillow would cut to 8 bits; Pillow's directories hold the EXIF that tifffile's cannot."""
 
+import math
 from collections.abc import Collection, Iterator
 from typing import Any, BinaryIO
 
@@ -13,7 +14,7 @@ from csd_basicsr.errors import CSDError
 from csd_basicsr.media.formats import IS_RAW
 from csd_basicsr.media.frames import Frame, check_size, upright
 from csd_basicsr.media.pil_modes import from_pil, plain_mode
-from csd_basicsr.media.pixels import Pixels, colours_of, white_of
+from csd_basicsr.media.pixels import Pixels, colours_of, resized, white_of
 
 Tag = ExifTags.Base
 DESCRIPTIVE_TAGS = {
@@ -37,18 +38,23 @@ def read(file: BinaryIO, pixel_limit: int) -> Iterator[Frame]:
         pages = [page for page in every if not (page.is_reduced or page.is_mask)]
         if not pages:
             raise CSDError("it holds only a preview, as camera RAW does")
-        check_size(sum(page.imagewidth * page.imagelength for page in pages), pixel_limit)
+        check_size(sum(max(page.imagewidth * page.imagelength, _samples_in(page) // 4) for page in pages), pixel_limit)
         for page in pages:
             if max(np.add(page.dataoffsets, page.databytecounts)) > tiff.filehandle.size:
                 raise CSDError("it is cut off")
             yield _frame(file, page)
 
 
+def _samples_in(page: Any) -> int:
+    """Every four count as a pixel. Decoding makes whole tiles, however far they overhang."""
+    return max(page.size, math.prod(page.chunks) * math.prod(page.chunked) if page.is_tiled else 0)
+
+
 def _frame(file: BinaryIO, page: Any) -> Frame:
     info = {"exif": _exif(file, page), "icc_profile": page.iccprofile, "xmp": page.tags.valueof(Tag.XMLPacket)}
     if page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB) and page.bitspersample >= 8:
-        return upright(_straight_alpha(_samples(page), page.extrasamples), info)
-    if page.photometric == PHOTOMETRIC.MINISWHITE and page.bitspersample == 16:
+        return _with_bands_apart(upright(_samples(page), info), page)
+    if page.photometric == PHOTOMETRIC.MINISWHITE and page.bitspersample == 16 and not page.extrasamples:
         return upright(~_samples(page), info)
     with Image.open(file, formats=["TIFF"]) as image:
         image.seek(page.index)
@@ -79,6 +85,17 @@ def _samples(page: Any) -> Pixels:
     return pixels
 
 
+def _with_bands_apart(frame: Frame, page: Any) -> Frame:
+    """Samples that are neither colour nor alpha, such as infrared, wait in the frame's `info`."""
+    if frame.pixels.ndim == 2:
+        return frame
+    # Older writers leave a lone alpha channel undeclared.
+    first_extra = tuple(page.extrasamples[:1]) or (EXTRASAMPLE.UNASSALPHA,)
+    channels = (3 if page.photometric == PHOTOMETRIC.RGB else 1) + (EXTRASAMPLE.UNSPECIFIED not in first_extra)
+    pixels, bands = np.split(frame.pixels, [channels], axis=2)
+    return Frame(_straight_alpha(pixels, first_extra), frame.info | ({"bands": bands} if bands.size else {}))
+
+
 def _straight_alpha(pixels: Pixels, extra_samples: tuple[int, ...]) -> Pixels:
     if EXTRASAMPLE.ASSOCALPHA in extra_samples:
         opacity = np.maximum(pixels[..., -1:] / np.float32(white_of(pixels)), 1e-6)
@@ -92,7 +109,10 @@ def write(frames: list[Frame], file: BinaryIO) -> None:
     pointer = file.tell()
     file.write(bytes(4))
     for frame in frames:
-        pixels = np.atleast_3d(frame.pixels).astype(frame.pixels.dtype.newbyteorder("<"), order="C", copy=False)
+        pixels = np.atleast_3d(frame.pixels)
+        if (bands := frame.info.get("bands")) is not None:
+            pixels = np.dstack([pixels, resized(bands, *pixels.shape[:2])])  # a model may have enlarged the picture
+        pixels = pixels.astype(frame.pixels.dtype.newbyteorder("<"), order="C", copy=False)
         is_float = pixels.dtype.kind == "f"
         predicted: Any = pixels if is_float else imagecodecs.delta_encode(pixels, axis=1)
         strip = imagecodecs.deflate_encode(predicted, level=1)
@@ -106,6 +126,8 @@ def write(frames: list[Frame], file: BinaryIO) -> None:
 
 def _directory(frame: Frame, pixels: Pixels, strip_size: int) -> TiffImagePlugin.ImageFileDirectory_v2:
     (height, width, channels), is_float = pixels.shape, pixels.dtype.kind == "f"
+    colours, with_alpha = colours_of(picture := np.atleast_3d(frame.pixels)), picture.shape[2]
+    extras = [EXTRASAMPLE.UNASSALPHA] * (with_alpha - colours) + [EXTRASAMPLE.UNSPECIFIED] * (channels - with_alpha)
     exif = Image.Exif()
     exif.load(frame.info.get("exif", b""))
     tags = _values(exif, DESCRIPTIVE_TAGS) | {
@@ -114,8 +136,8 @@ def _directory(frame: Frame, pixels: Pixels, strip_size: int) -> TiffImagePlugin
         Tag.BitsPerSample: (8 * pixels.itemsize,) * channels,
         Tag.SampleFormat: (3 if is_float else 1,) * channels,
         Tag.SamplesPerPixel: channels,
-        Tag.PhotometricInterpretation: int(PHOTOMETRIC.RGB if channels >= 3 else PHOTOMETRIC.MINISBLACK),
-        Tag.ExtraSamples: int(EXTRASAMPLE.UNASSALPHA) if channels > colours_of(pixels) else None,
+        Tag.PhotometricInterpretation: int(PHOTOMETRIC.RGB if colours == 3 else PHOTOMETRIC.MINISBLACK),
+        Tag.ExtraSamples: tuple(map(int, extras)) or None,
         Tag.Compression: ADOBE_DEFLATE,
         Tag.Predictor: None if is_float else DIFFERENCES,
         Tag.RowsPerStrip: height,
