@@ -45,7 +45,9 @@ class Ranks:
         return int(tensor)
 
     def wait(self) -> None:
-        self.maximum(0)
+        """With no tensor: gloo's thread could still be freeing one as the group is destroyed, and then both hang."""
+        if self.count > 1:
+            dist.barrier(device_ids=[torch.cuda.current_device()] if self.device == "cuda" else None)
 
 
 @contextmanager

@@ -130,9 +130,10 @@ def test_nccl_is_the_only_transport(monkeypatch):
         patch.dict("os.environ", RANK="0", WORLD_SIZE="2"),
         patch.object(torch.cuda, "device_count", return_value=1),
         patch.object(torch, "tensor", return_value=0) as tensor,
-        distributed.launched("pytorch", True, {}),
+        patch.object(torch.cuda, "current_device", return_value=0),
+        distributed.launched("pytorch", True, {}) as ranks,
     ):
-        pass
+        ranks.maximum(0)
     assert dist.init_process_group.call_args.args == ("nccl",) and not dist.new_group.called
     assert tensor.call_args.kwargs == {"device": "cuda"} and dist.all_reduce.called
 
