@@ -4,8 +4,9 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 EXTRAS = {
+    "brisque": ["brisque>=0.2"],
     "heic": ["pillow-heif>=1"],
-    "onnx": ["onnx>=1.17", "onnxruntime>=1.20", "onnxscript>=0.5"],
+    "onnx": ["onnx>=1.17", "onnxruntime>=1.20", "onnxscript>=0.7.2"],
     "video": ["av>=17.1"],
 }
 ALL_EXTRAS = [package for packages in EXTRAS.values() for package in packages]
@@ -38,10 +39,12 @@ setup(
         "scipy>=1.13",
         "setuptools<81",  # TensorBoard imports pkg_resources
         "simplejpeg>=1.8",
+        "spandrel>=0.4.2",
         "tabulate>=0.9",
         "tb-nightly",
         "tifffile>=2024.8.30",
         "torch>=2.6",  # before that, a crafted file could run code despite weights_only
+        "torchmetrics>=1.7",
         "torchvision>=0.21",
         "tqdm>=4.60",
     ],

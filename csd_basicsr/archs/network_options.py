@@ -20,7 +20,7 @@ class NetworkOptions(Section):
 
 
 class ChainStageOptions(Entry):
-    network: Mapping
+    network: Mapping | None = None
     weights: Checkpoint | None = None
     frozen: bool | None = None
     multiple: Count | None = None
@@ -49,4 +49,8 @@ def check_stages(problems: Problems, keys: Keys, section: dict[str, Any]) -> Non
     needs_weights = not problems.file.options["path"].get(f"pretrain_{keys[0]}")
     is_sound = check_section(problems, keys, section, ChainOptions, paths_exist=needs_weights)
     for place, stage in enumerate(section.get("stages", ()) if is_sound else ()):
-        check_component(problems, (*keys, "stages", str(place), "network"), stage["network"], ARCH_REGISTRY)
+        inner = *keys, "stages", str(place), "network"
+        if "network" in stage:
+            check_component(problems, inner, stage["network"], ARCH_REGISTRY)
+        elif needs_weights and "weights" not in stage:
+            problems.add(inner, None, "is required, unless the stage has weights")

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from csd_basicsr import __version__
-from csd_basicsr.cli import enhance, export, grid, options, prepare, report, test, train
+from csd_basicsr.cli import enhance, export, grid, options, prepare, report, score, test, train
 from csd_basicsr.errors import CSDError, Stopped
 
 
@@ -15,7 +15,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="basicsr", description="Low-light enhancement with CSD, on BasicSR.")
     parser.add_argument("--version", action="version", version=f"csd_basicsr {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in (enhance, export, prepare, train, test, grid, report, options):
+    for command in (enhance, export, prepare, train, test, score, grid, report, options):
         name = command.__name__.rpartition(".")[2]
         subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
         command.add_arguments(subparser)

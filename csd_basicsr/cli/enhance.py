@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from csd_basicsr.cli.flags import add_model_flags
+from csd_basicsr.cli.flags import add_model_flags, at_least, chosen_models
 from csd_basicsr.cli.signals import stopping_cleanly
 from csd_basicsr.errors import CSDError
 from csd_basicsr.inference.jobs import Plan, make_plan, new_folder
@@ -25,20 +25,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--strength", type=float, default=1, help="from 0, untouched, to 1 (the default)")
     parser.add_argument("--compare", action="store_true", help="also write before and after, side by side")
     parser.add_argument("--overwrite", action="store_true", help="replace our own earlier results, and nothing else")
+    parser.add_argument("--tile", type=at_least(32), metavar="SIDE", help="smaller pieces need less memory")
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
     parser.add_argument("--full-precision", action="store_true", help="fp32, even where bf16 or fp16 would do")
 
 
 def run(flags: argparse.Namespace) -> None:
-    choices = {key: getattr(flags, key) for key in ("strength", "full_precision", "network_type")}
-    settings = {"model": Content(locate_existing(flags.model)).digest} | choices
+    choices = {key: getattr(flags, key) for key in ("strength", "full_precision", "network_type", "tile")}
+    models = chosen_models(flags)
+    files = [*map(locate_existing, models), *filter(Path.is_file, map(user_path, flags.plugin))]
+    settings = {"model": [Content(file).digest for file in files]} | choices
     with stopping_cleanly(), nullcontext(flags.output) if flags.output else new_folder() as output:
         plan = make_plan(flags.inputs, output, settings, flags.overwrite, flags.compare)
         if not (plan.jobs or plan.refused or plan.done_before):
             raise CSDError(f"Found no photo or video in {', '.join(map(str, flags.inputs))}.")
         for source, problem in plan.refused:
             print(_failure(source, problem), file=sys.stderr)
-        enhanced = _enhance(plan, flags.model, choices | {"device": flags.device}) if plan.jobs else 0
+        enhanced = _enhance(plan, models, choices | {"device": flags.device}) if plan.jobs else 0
 
     print(f"Enhanced {_files(enhanced)} into {_shown(output)}")
     if plan.done_before:
@@ -49,7 +52,7 @@ def run(flags: argparse.Namespace) -> None:
         raise CSDError(f"{_files(len(plan.refused))} could not be enhanced.")
 
 
-def _enhance(plan: Plan, model: str, choices: dict[str, Any]) -> int:
+def _enhance(plan: Plan, models: list[str], choices: dict[str, Any]) -> int:
     """Return how many jobs went well, and note the others in the plan."""
     from tqdm import tqdm
 
@@ -57,7 +60,7 @@ def _enhance(plan: Plan, model: str, choices: dict[str, Any]) -> int:
     from csd_basicsr.inference.enhancer import Enhancer
 
     limit_kernel_caches()
-    outcomes, enhanced = run_jobs(Enhancer(model, **choices), plan.jobs), 0
+    outcomes, enhanced = run_jobs(Enhancer(models, **choices), plan.jobs), 0
     hidden = len(plan.jobs) == 1 or None  # None hides it unless there is a terminal
     for source, problem, was_done in tqdm(outcomes, total=len(plan.jobs), unit="file", disable=hidden):
         if problem:

@@ -2,10 +2,10 @@
 
 import argparse
 
-from csd_basicsr.cli.flags import add_model_flags
+from csd_basicsr.cli.flags import add_model_flags, chosen_models
 from csd_basicsr.errors import CSDError
 from csd_basicsr.paths import user_path
-from csd_basicsr.weights import locate
+from csd_basicsr.weights import locate_existing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,8 +15,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(flags: argparse.Namespace) -> None:
-    output, checkpoint = flags.output, locate(flags.model)
-    if output.is_dir() or (output.exists() and checkpoint.exists() and output.samefile(checkpoint)):
+    output, models = flags.output, chosen_models(flags)
+    if output.is_dir() or (output.exists() and any(map(output.samefile, map(locate_existing, models)))):
         raise CSDError(f"{output} is a folder or the checkpoint itself; name a file such as model.onnx.")
     if output.exists() and not flags.overwrite:
         raise CSDError(f"{output} exists; --overwrite replaces it.")
@@ -24,5 +24,5 @@ def run(flags: argparse.Namespace) -> None:
     from csd_basicsr.inference.export import export
     from csd_basicsr.networks.loading import load_network
 
-    difference = export(load_network(flags.model, flags.network_type), output)
+    difference = export(load_network(models, flags.network_type), output)
     print(f"Wrote {output}. ONNX Runtime and PyTorch differ by at most {difference:.3f} grey levels.")

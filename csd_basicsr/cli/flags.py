@@ -3,8 +3,9 @@
 import argparse
 from collections.abc import Callable
 
-from csd_basicsr.networks.catalogue import GENERATORS
+from csd_basicsr.errors import CSDError
 from csd_basicsr.paths import user_path
+from csd_basicsr.user_plugins import import_plugin
 from csd_basicsr.weights import SHIPPED
 
 
@@ -18,10 +19,20 @@ def at_least(least: int) -> Callable[[str], int]:
 
 
 def add_model_flags(parser: argparse.ArgumentParser) -> None:
-    about = f"{', '.join(SHIPPED)}, or a checkpoint (default: %(default)s)"
-    parser.add_argument("--model", default="photo", metavar="NAME_OR_FILE", help=about)
+    about = f"{', '.join(SHIPPED)}, or a checkpoint, ours or a published one; repeat it to chain (default: photo)"
+    parser.add_argument("--model", action="append", metavar="NAME_OR_FILE", help=about)
     about = "for a file that does not say what it holds, such as the authors' CSDGAN"
-    parser.add_argument("--network-type", choices=GENERATORS, help=about)
+    parser.add_argument("--network-type", metavar="TYPE", help=about)
+    about = "a .py file or a module to import first, for your own networks"
+    parser.add_argument("--plugin", action="append", default=[], metavar="FILE", help=about)
+
+
+def chosen_models(flags: argparse.Namespace) -> list[str]:
+    """Once the plugins that they may need are imported."""
+    for plugin in flags.plugin:
+        if problem := import_plugin(plugin):
+            raise CSDError(f"--plugin: {problem}.")
+    return flags.model or ["photo"]
 
 
 def add_run_flags(parser: argparse.ArgumentParser) -> None:

@@ -14,6 +14,8 @@ class MetricTraits(NamedTuple):
     needs_reference: bool
     convention: Callable[[dict[str, Any]], str]  # from its options: what makes papers' scores of one picture differ
     undefined_on: tuple[type[Exception], ...] = ()  # the errors which mean that an image has no score
+    needs_input: bool = False  # the dark one, as `lq`
+    load: Callable[[dict[str, Any]], object] = bool  # fetches what it needs, so that a run fails at its start
 
 
 TRAITS: dict[str, MetricTraits] = {}
@@ -30,11 +32,15 @@ def register_metric(traits: MetricTraits) -> Callable[[Any], Any]:
 
 def traits_of(name: str) -> MetricTraits:
     """A plugin's metric that declares none is judged by its name and its signature."""
-    reference = inspect.signature(METRIC_REGISTRY.get(name)).parameters.get("img2")
-    return TRAITS.get(name) or MetricTraits(
+    if name in TRAITS:
+        return TRAITS[name]
+    parameters = inspect.signature(METRIC_REGISTRY.get(name)).parameters
+    reference = parameters.get("img2")
+    return MetricTraits(
         better="lower" if LOWER_IS_BETTER.intersection(name.lower().split("_")) else "higher",
         needs_reference=reference is not None and reference.default is reference.empty,
         convention=lambda _options: f"{name}, given the result clamped and rounded to 8 bits",
+        needs_input="lq" in parameters,
     )
 
 

@@ -15,7 +15,7 @@ from csd_basicsr.errors import CSDError
 from csd_basicsr.host.resume import STATE_FORMAT, recipe
 from csd_basicsr.networks.checkpoint import completed, loading, non_finite, read_weights
 from csd_basicsr.networks.generator import Generator
-from csd_basicsr.networks.record import RECORD_KEY
+from csd_basicsr.networks.record import RECORD_KEY, encode_record
 from csd_basicsr.storage.atomic import write_whole
 from csd_basicsr.weights import locate
 
@@ -26,6 +26,7 @@ class Saving(BaseModel):
         self.recipe = deepcopy(recipe(opt))  # BasicSR's models take their options apart
         if pretrained := opt["path"].get("pretrain_network_g"):
             opt["network_g"] = completed(opt["network_g"], locate(pretrained), opt["path"].get("strict_load_g", True))
+        self.network_options = deepcopy(opt["network_g"])
 
     def load_network(self, net: nn.Module, load_path: str, strict: bool = True, param_key: str = "params") -> None:
         net, path = self.get_bare_model(net), locate(load_path)
@@ -43,7 +44,11 @@ class Saving(BaseModel):
     def save_network(self, net: Any, net_label: str, current_iter: int | str, param_key: Any = "params") -> None:
         """BasicSR writes in place, and only warns when that fails."""
         nets, keys = (value if isinstance(value, list) else [value] for value in (net, param_key))
-        checkpoint = {key: self._finite_weights(network) for key, network in zip(keys, nets, strict=True)}
+        checkpoint: dict[str, Any] = {
+            key: self._finite_weights(network) for key, network in zip(keys, nets, strict=True)
+        }
+        if not isinstance(self.get_bare_model(nets[0]), Generator) and net_label == "net_g":  # ours record themselves
+            checkpoint[RECORD_KEY] = encode_record(self.network_options)
         name = f"{net_label}_{'latest' if current_iter == -1 else current_iter}.pth"
         _write_tensors(Path(self.opt["path"]["models"], name), checkpoint)
 

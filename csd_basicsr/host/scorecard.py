@@ -1,19 +1,17 @@
 """Learning what happens to each image inside BasicSR's validation loop, which keeps only the means."""
 
-import math
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import Any
 
 import torch
-from basicsr.metrics import calculate_metric
-from basicsr.utils import get_root_logger, imwrite
+from basicsr.utils import imwrite, tensor2img
 
-from csd_basicsr.errors import CSDError, listing
-from csd_basicsr.host.metric_traits import traits_of
+from csd_basicsr.errors import CSDError
+from csd_basicsr.host.measuring import checksum, measure
 from csd_basicsr.media.pixels import Pixels
+from csd_basicsr.runs.summaries import ImageRecord
 from csd_basicsr.storage.images import is_image
 
 
@@ -31,12 +29,11 @@ def named_batches(loader: Any) -> Iterator[tuple[str, dict[str, Any]]]:
         yield name, batch
 
 
-@dataclass
-class ImageRecord:
-    source: str  # the input's file, or its name in an LMDB
-    scores: dict[str, float] = field(default_factory=dict)
-    seconds: float = 0.0
-    picture: str | None = None  # the saved result, from the run's folder
+def _as_picture(batch: Any) -> Pixels | None:
+    """A copy, since BasicSR clamps what it is given."""
+    return (
+        tensor2img(batch.clone()) if torch.is_tensor(batch) and batch.ndim == 4 and batch.shape[1] in (1, 3) else None
+    )
 
 
 class Scorecard:
@@ -54,7 +51,13 @@ class Scorecard:
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         for name, batch in named_batches(self.loader):
-            self.current = self.entries[name] = ImageRecord(batch["lq_path"][0])
+            self.dark, reference = (_as_picture(batch.get(side)) for side in ("lq", "gt"))
+            self.current = self.entries[name] = ImageRecord(
+                source=batch["lq_path"][0],
+                reference=batch.get("gt_path", [None])[0],
+                source_checksum=checksum(self.dark),
+                reference_checksum=checksum(reference),
+            )
             yield batch | {"lq_path": [f"{name}.png"]}
 
     def timed(self, model: Any, enhance: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
@@ -73,16 +76,6 @@ class Scorecard:
         self.current.picture = Path(path).relative_to(self.run_folder).as_posix()
 
     def score(self, images: dict[str, Any], metric: dict[str, Any]) -> float:
-        try:
-            value = float(calculate_metric(images, {key: value for key, value in metric.items() if key != "better"}))
-        except traits_of(metric["type"]).undefined_on:
-            value = math.nan
+        value = measure(metric, images, self.dark)
         self.current.scores[next(name for name, options in self.metrics.items() if options is metric)] = value
         return value
-
-    def mean(self, metric: str) -> float:
-        scores = {name: entry.scores[metric] for name, entry in self.entries.items()}
-        if undefined := [name for name, score in scores.items() if math.isnan(score)]:
-            get_root_logger().warning(listing(f"{metric} is undefined for these, so its mean omits them:", undefined))
-        defined = [score for score in scores.values() if not math.isnan(score)]
-        return sum(defined) / len(defined) if defined else math.nan

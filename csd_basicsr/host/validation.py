@@ -3,8 +3,7 @@
 import json
 import sys
 from contextlib import ExitStack
-from dataclasses import asdict
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -15,11 +14,17 @@ from basicsr.models.sr_model import SRModel
 from basicsr.models.video_base_model import VideoBaseModel
 from basicsr.utils import get_root_logger
 
+from csd_basicsr.errors import CSDError
 from csd_basicsr.host import ssim
-from csd_basicsr.host.metric_traits import convention_of, traits_of
+from csd_basicsr.host.evaluation import Padded, Tiled, self_ensemble
+from csd_basicsr.host.measuring import described, mean_of
+from csd_basicsr.host.metric_traits import traits_of
 from csd_basicsr.host.patches import patched
 from csd_basicsr.host.scorecard import Scorecard
+from csd_basicsr.networks.cost import multiply_adds
+from csd_basicsr.networks.foreign import title_of
 from csd_basicsr.runs.scores import write_scores
+from csd_basicsr.runs.summaries import Summary
 from csd_basicsr.storage.atomic import write_json
 from csd_basicsr.tuning.precision import without_tf32
 
@@ -33,6 +38,7 @@ class Validation(BaseModel):
         self.improved = self.is_to_recall = False
         for metric in ((opt.get("val") or {}).get("metrics") or {}).values():
             metric.setdefault("better", traits_of(metric["type"]).better)  # BasicSR assumes higher
+            traits_of(metric["type"]).load(metric)
 
     def validation(self, dataloader: Any, current_iter: int | str, tb_logger: Any, save_img: bool = False) -> None:
         # Kept beside the best checkpoint and not in the state, which may be older than that checkpoint.
@@ -48,6 +54,8 @@ class Validation(BaseModel):
             stack.enter_context(patched("metrics", ssim))
             if isinstance(self, SRModel) and not isinstance(self, VideoBaseModel):
                 dataloader = self._scored(dataloader, stack)
+            elif asked := [key for key in ("self_ensemble", "tile") if self.opt["val"].get(key)]:
+                raise CSDError(f"val:{asked[0]} cannot be used with {type(self).__name__}, which has its own loop.")
             super().validation(dataloader, current_iter, tb_logger, save_img)
         if self.opt["rank"] != 0:
             return
@@ -67,20 +75,32 @@ class Validation(BaseModel):
         name, folder = card.dataset.opt["name"], self.run_folder / "scores"
         scores = {image: entry.scores for image, entry in card.entries.items()}
         write_scores(folder / (f"{name}_{current_iter}.csv" if self.is_train else f"{name}.csv"), scores)
-        means = self.mean_scores.get(name, {})
-        summary = {
-            "format": 1,
-            "data_set": name,
-            "inputs": str(card.dataset.opt.get("dataroot_lq")),
-            "parameters": sum(parameter.numel() for parameter in self.net_g.parameters()),
-            "metrics": {
-                metric: {"mean": means[metric], "better": options["better"], "convention": convention_of(options)}
-                for metric, options in card.metrics.items()
-                if metric in means
-            },
-            "images": {image: asdict(entry) for image, entry in card.entries.items()},
-        }
-        write_json(folder / f"{name}.json", summary)
+        roots = (card.dataset.opt.get(key) for key in ("dataroot_lq", "dataroot_gt"))
+        inputs, references = (str(root) if root else None for root in roots)
+        parameters = sum(parameter.numel() for parameter in self.net_g.parameters())
+        metrics, network = described(card.metrics, self.mean_scores.get(name, {})), self.get_bare_model(self.net_g)
+        cost = None if self.is_train else self.multiply_adds
+        Summary(name, inputs, parameters, metrics, card.entries, references, title_of(network), cost).write(
+            self.run_folder
+        )
+
+    @cached_property
+    def multiply_adds(self) -> int | None:
+        is_grey = self.scorecard and self.scorecard.dark is not None and self.scorecard.dark.ndim == 2
+        count = multiply_adds(Padded(self.get_bare_model(self.net_g)), channels=1 if is_grey else 3)
+        return count and count * (8 if self.opt["val"].get("self_ensemble") else 1)
+
+    def _fit_network(self, stack: ExitStack) -> None:
+        """A model with a test of its own may do anything with its network, so that is left alone."""
+        name = "net_g_ema" if hasattr(self, "net_g_ema") else "net_g"
+        network, val = getattr(self, name), self.opt["val"]
+        if type(self).test is SRModel.test:
+            fitted = Tiled(network, val["tile"], self.device) if val.get("tile") else Padded(network)
+            stack.enter_context(patch.object(self, name, fitted))
+        elif val.get("tile"):
+            raise CSDError(f"val:tile cannot be used with {type(self).__name__}, which has a test of its own.")
+        if val.get("self_ensemble"):
+            stack.enter_context(patch.object(self, "test", partial(self_ensemble, self, self.test)))
 
     def _scored(self, loader: Any, stack: ExitStack) -> Scorecard:
         for stale in ("gt", "metric_results"):  # or a set without references is scored against a training batch
@@ -94,6 +114,7 @@ class Validation(BaseModel):
         card = self.scorecard = Scorecard(loader, metrics, self.run_folder)
         stack.enter_context(patch.dict(self.opt["val"], metrics=metrics or None))
         stack.enter_context(patched("validation", card))
+        self._fit_network(stack)
         stack.enter_context(patch.object(self, "test", partial(card.timed, self, self.test)))
         if self.is_train and len(self.opt["datasets"]) > 2:  # BasicSR would mix the pictures of its validation sets
             folder = Path(self.opt["path"]["visualization"], loader.dataset.opt["name"])
@@ -108,7 +129,7 @@ class Validation(BaseModel):
 
     def _update_best_metric_result(self, dataset_name: str, metric: str, val: float, current_iter: int | str) -> None:
         if self.scorecard and all(metric in entry.scores for entry in self.scorecard.entries.values()):
-            val = self.metric_results[metric] = self.scorecard.mean(metric)
+            val = self.metric_results[metric] = mean_of(metric, self.scorecard.entries)
         self.mean_scores.setdefault(dataset_name, {})[metric] = val = float(val)
         super()._update_best_metric_result(dataset_name, metric, val, current_iter)
         # The first set that has the chosen metric decides which checkpoint is the best.

@@ -1,7 +1,6 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
-from os import PathLike
 from typing import Any, TypeVar
 
 import cv2
@@ -14,7 +13,7 @@ from csd_basicsr.inference.steadying import Steadier
 from csd_basicsr.inference.tiling import Steady, run_in_tiles
 from csd_basicsr.media.pil_modes import from_pil, plain_mode
 from csd_basicsr.media.pixels import Pixels, check_pixels, colours_of
-from csd_basicsr.networks.loading import load_network
+from csd_basicsr.networks.loading import Model, load_network
 from csd_basicsr.tuning.devices import default_device, tried
 
 MOST_RESULT_PIXELS = 2 * 10**9
@@ -24,13 +23,13 @@ Picture = TypeVar("Picture", Pixels, Image.Image)
 class Enhancer:
     """Brightens pictures of any size. It keeps nothing between calls, so threads can share one.
 
-    `model` is a shipped name or a checkpoint, with `network_type` as in `load_network`. `strength` runs from 0,
-    untouched, to 1. `full_precision` rules out bf16 and fp16. `tile` is the side of the pieces that are run at a time.
+    `model` and `network_type` are as in `load_network`. `strength` runs from 0, untouched, to 1. `full_precision`
+    rules out bf16 and fp16. `tile` is the side of the pieces that are run at a time.
     """
 
     def __init__(
         self,
-        model: str | PathLike[str] = "photo",
+        model: Model | Sequence[Model] = "photo",
         *,
         strength: float = 1.0,
         device: Any = None,

@@ -16,7 +16,7 @@ from csd_basicsr.storage.atomic import writing
 PACKAGES = "onnx onnxruntime onnxscript"
 TRACED_SHAPE, CHECKED_SHAPES = (2, 3, 75, 109), ((1, 3, 128, 96), (1, 3, 37, 203))
 LARGEST_DIFFERENCE = 0.5  # in grey levels
-OPSET = 18
+OPSET, FREE_AXES = 18, {0: "batch", 2: "height", 3: "width"}
 
 
 class Clamped(nn.Module):
@@ -59,7 +59,7 @@ def _traced(model: nn.Module) -> bytes:
                 (_dark(TRACED_SHAPE),),
                 input_names=["image"],
                 output_names=["enhanced"],
-                dynamic_shapes=[{0: "batch", 2: "height", 3: "width"}],
+                dynamic_shapes=[dict.fromkeys(FREE_AXES, torch.export.Dim.AUTO)],
                 opset_version=OPSET,
                 dynamo=True,
                 verbose=False,
@@ -69,6 +69,11 @@ def _traced(model: nn.Module) -> bytes:
     assert program
     proto = program.model_proto
     proto.producer_name, proto.producer_version = "csd_basicsr", __version__
+    del proto.graph.value_info[:]  # its sizes go by PyTorch's names for the axes
+    for port, prefix in ((proto.graph.input[0], ""), (proto.graph.output[0], "enhanced_")):
+        for axis, name in FREE_AXES.items():
+            if (dimension := port.type.tensor_type.shape.dim[axis]).dim_param:
+                dimension.dim_param = prefix + name if axis else name
     for node in proto.graph.node:
         del node.metadata_props[:]  # stack traces, with the paths of whoever exported it
     return proto.SerializeToString()

@@ -6,7 +6,6 @@ from torch import Tensor, nn
 from csd_basicsr.errors import CSDError
 from csd_basicsr.host.options.values import ExistingPath
 from csd_basicsr.losses.vgg import load_vgg16_features
-from csd_basicsr.paths import user_path
 
 SMALLEST_SIDE = 16  # relu5_1 is at an eighth of the size, and one value cannot be normalised
 
@@ -21,7 +20,7 @@ class CSDPerceptualLoss(nn.Module):
     def __init__(self, perceptual_weight: float = 1.0, vgg_weights: ExistingPath | None = None) -> None:
         super().__init__()
         self.perceptual_weight = perceptual_weight
-        self.vgg = load_vgg16_features(user_path(vgg_weights) if vgg_weights else None)
+        self.vgg = load_vgg16_features(vgg_weights)
 
     def forward(self, result: Tensor, reference: Tensor) -> tuple[Tensor, None]:
         """Return the loss and no style term: the pair that BasicSR's models expect of a perceptual loss."""

@@ -1,4 +1,4 @@
-"""The part of VGG-16 that the perceptual loss uses, and where its weights come from."""
+"""VGG-16, for the perceptual loss, LPIPS and DISTS, and where its weights come from."""
 
 from pathlib import Path
 
@@ -10,9 +10,10 @@ from torchvision.models import vgg
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.networks.checkpoint import loading, read_weights
+from csd_basicsr.paths import user_path
 
 HUB_MODEL, HUB_FILE = "timm/vgg16.tv_in1k", "model.safetensors"
-POOL4, RELU5_1 = 23, 25
+POOL4, RELU5_1, RELU5_3 = 23, 25, 29
 
 
 class Standardise(nn.Module):
@@ -30,15 +31,21 @@ class Standardise(nn.Module):
         return (image - self.mean) / self.deviation
 
 
-def load_vgg16_features(file: Path | None) -> nn.Module:
-    """Frozen layers from RGB in 0..1 to relu5_1. As in the authors' release, block 5 has no pooling before it."""
-    layers = vgg.make_layers(vgg.cfgs["D"])[: RELU5_1 + 1]
-    layers[POOL4] = nn.Identity()
-    file = file or _download()
+def load_vgg16(local_file: str | None, last: int = RELU5_3) -> nn.Sequential:
+    """The frozen convolutional layers, up to the `last`."""
+    layers = vgg.make_layers(vgg.cfgs["D"])[: last + 1]
+    file = user_path(local_file) if local_file else _download()
     weights = _read_features(file)
     with loading(file):
         layers.load_state_dict({key: weights[f"features.{key}"] for key in layers.state_dict()})
-    return nn.Sequential(Standardise(), layers).requires_grad_(False)
+    return layers.requires_grad_(False)
+
+
+def load_vgg16_features(local_file: str | None) -> nn.Module:
+    """From RGB in 0..1 to relu5_1. As in the authors' release, block 5 has no pooling before it."""
+    layers = load_vgg16(local_file, RELU5_1)
+    layers[POOL4] = nn.Identity()
+    return nn.Sequential(Standardise(), layers)
 
 
 def _read_features(file: Path) -> dict[str, Tensor]:
@@ -56,7 +63,7 @@ def _download() -> Path:
         return Path(hf_hub_download(HUB_MODEL, HUB_FILE))
     except Exception as error:  # the hub's client passes on the errors of whichever HTTP library it uses
         raise CSDError(
-            f"The perceptual loss needs VGG-16, which could not be downloaded ({type(error).__name__}). Copy "
-            f"https://huggingface.co/{HUB_MODEL}/resolve/main/{HUB_FILE} here and set "
-            "train:perceptual_opt:vgg_weights to it, or train without the loss: --force_yml train:perceptual_opt=none"
+            f"VGG-16 could not be downloaded ({type(error).__name__}). Copy "
+            f"https://huggingface.co/{HUB_MODEL}/resolve/main/{HUB_FILE} here, and name it as vgg_weights of the loss "
+            "or the metric, such as train:perceptual_opt. Or do without it: --force_yml train:perceptual_opt=none"
         ) from error

@@ -38,6 +38,10 @@ def to_float(pixels: Pixels) -> Pixels:
     return np.divide(pixels, white_of(pixels), dtype=np.float32)
 
 
+def to_bytes(pixels: Pixels) -> Pixels:
+    return pixels if pixels.dtype == np.uint8 else (255 * to_float(pixels).clip(0, 1)).round().astype(np.uint8)
+
+
 def shrunk(pixels: Pixels, longest_side: int) -> Pixels:
     """With the same proportions, and no longer than `longest_side`."""
     excess = max(max(pixels.shape[:2]) / longest_side, 1)

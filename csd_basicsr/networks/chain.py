@@ -1,4 +1,4 @@
-"""Networks run one after another: ours, BasicSR's or a user's own."""
+"""Networks run one after another: ours, BasicSR's, published ones or a user's own."""
 
 import math
 from collections.abc import Sequence
@@ -10,35 +10,43 @@ from torch import Tensor, nn
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.networks.catalogue import build_network
-from csd_basicsr.networks.checkpoint import completed, loading, read_weights
-from csd_basicsr.networks.description import Description, rounded_up
+from csd_basicsr.networks.checkpoint import completed, loading, read_checkpoint, read_weights
+from csd_basicsr.networks.description import Description
+from csd_basicsr.networks.foreign import described_by_trial, run_padded, title_of
 from csd_basicsr.networks.generator import Decomposition, Generator
-from csd_basicsr.networks.padding import crop_to, pad_to
+from csd_basicsr.networks.published import PublishedNetwork
 from csd_basicsr.networks.thumbnail import to_thumbnail
 from csd_basicsr.weights import locate
 
-LARGEST_TRIED, LARGEST_MULTIPLE = 128, 256
-SMALLEST_SIDE = 32  # other networks may pool a tiny image away to nothing
+LARGEST_MULTIPLE = 256
 
 
 class ChainStage(nn.Module):
-    """One network. Another library's gets a `Description` by trial, and the padding that it needs."""
+    """One network: built from its options, given ready, or else found from the file `weights`.
+
+    `built_from` has a ready network's options. `prefix` is for a published network in a chain's checkpoint.
+    """
 
     def __init__(
-        self, network: dict[str, Any], weights: str | None = None, frozen: bool = False, multiple: int | None = None
+        self,
+        network: dict[str, Any] | nn.Module | None = None,
+        weights: str | None = None,
+        frozen: bool = False,
+        multiple: int | None = None,
+        built_from: dict[str, Any] | None = None,
+        prefix: str = "",
     ) -> None:
         super().__init__()
         if (multiple or 1) not in range(1, LARGEST_MULTIPLE + 1):
             raise CSDError(f"A stage's multiple is {multiple}, but must be from 1 to {LARGEST_MULTIPLE}.")
-        file = locate(weights) if weights else None
-        self.network_options, self.frozen = completed(network, file) if file else network, frozen
-        self.network = build_network(self.network_options)
-        if file:
-            state = read_weights(file, "params_ema", network["type"])
-            with loading(file):
-                self.network.load_state_dict(state)
-        self.is_ours = isinstance(self.network, Generator)
-        self.description = self.network.description if self.is_ours else self._described_by_trial(multiple)
+        options, self.network = _with_options(network, weights, prefix)
+        self.network_options = built_from or options
+        self.frozen, self.is_ours = frozen, isinstance(self.network, Generator)
+        self.pads_itself = isinstance(self.network, Generator | PublishedNetwork)
+        rgb = torch.empty(1, 3)
+        self.description = (
+            self.network.description if self.pads_itself else described_by_trial(self.network, rgb, multiple)
+        )
         if frozen:
             self.requires_grad_(False)
         self.train()
@@ -49,34 +57,34 @@ class ChainStage(nn.Module):
     def forward(self, image: Tensor, **arguments: Any) -> Any:
         if self.is_ours:
             return self.network(image, **arguments)
-        height, width = image.shape[2:]
-        sides: list[Any] = [torch.sym_max(side, SMALLEST_SIDE) for side in (height, width)]  # symbols, in an export
-        result = self.network(pad_to(image, *(rounded_up(side, self.description.multiple) for side in sides)))
-        return crop_to(result, height, width, self.description.scale).to(image.dtype)
-
-    @torch.no_grad()
-    def _described_by_trial(self, given: int | None) -> Description:
-        """At the smallest multiple at which the network runs and gives the same picture, perhaps enlarged."""
-        self.network.eval()
-        windows = (getattr(module, "window_size", 1) for module in self.network.modules())
-        first = given or max(size for size in (1, *windows) if isinstance(size, int))  # of a transformer such as SwinIR
-        failure: object = "its result is not the input's size or a whole multiple of it"
-        for multiple in (first * 2**power for power in range(8) if first * 2**power <= max(LARGEST_TRIED, first)):
-            odd = math.ceil(SMALLEST_SIDE / multiple) | 1
-            height, width = odd * multiple, (odd + 2) * multiple
-            try:
-                size = self.network(torch.zeros(1, 3, height, width)).shape[2:]
-            except (AssertionError, RuntimeError, ValueError) as error:
-                failure = error
-                continue
-            if (scale := size[0] // height) and size == (scale * height, scale * width):
-                return Description(scale, given or multiple)
-        raise CSDError(f"{self.network_options['type']} ran on none of the sizes tried; give its `multiple`: {failure}")
+        return self.network(image) if self.pads_itself else run_padded(self.network, image, self.description)
 
     @property
     def options(self) -> dict[str, Any]:
         network = self.network.options if self.is_ours else self.network_options
         return {"network": network, "frozen": self.frozen, "multiple": self.description.multiple}
+
+
+def _with_options(network: Any, weights: str | None, prefix: str) -> tuple[dict[str, Any] | None, Any]:
+    """A published network has no options, since its weights say everything."""
+    if isinstance(network, nn.Module):
+        return None if isinstance(network, PublishedNetwork) else {"type": type(network).__name__}, network
+    if not weights:
+        if not network:
+            raise CSDError("A stage needs `network`, or `weights`, or both.")
+        return network, build_network(network)
+    file = locate(weights)
+    if not network:
+        checkpoint = read_checkpoint(file, "params_ema")
+        with loading(file):
+            if checkpoint.options and not prefix:
+                return checkpoint.options, checkpoint.built()
+            return None, PublishedNetwork(checkpoint.under(prefix))
+    built = build_network(options := completed(network, file))
+    state = read_weights(file, "params_ema", network["type"])
+    with loading(file):
+        built.load_state_dict(state)
+    return options, built
 
 
 @dataclass(frozen=True)
@@ -85,7 +93,7 @@ class NoSettings:
 
 
 class CSDChain(Generator):
-    """y = last(... clamp(first(x))). Each of `stages` has a `network`, and perhaps `weights`, `frozen`, `multiple`."""
+    """y = last(... clamp(first(x))). Each of `stages` has `network` or `weights`, and perhaps `frozen`, `multiple`."""
 
     defaults, weightless = NoSettings(), ()
 
@@ -115,6 +123,10 @@ class CSDChain(Generator):
 
     def decomposer(self) -> Generator | None:
         return self.stages[0].network.decomposer() if self.stages[0].is_ours else None
+
+    @property
+    def title(self) -> str:
+        return " + ".join(title_of(stage.network) for stage in self.stages)
 
     @property
     def options(self) -> dict[str, Any]:

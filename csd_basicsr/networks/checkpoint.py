@@ -1,11 +1,13 @@
-"""Reading checkpoints, ours and the authors', without running code from them."""
+"""Reading checkpoints, ours, the authors' and other people's, without running code from them."""
 
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import safetensors.torch
 import torch
 from torch import Tensor
 
@@ -16,25 +18,61 @@ from csd_basicsr.networks.catalogue import GENERATORS, build_network
 from csd_basicsr.networks.csd import NETWORKS
 from csd_basicsr.networks.record import RECORD_KEY, decode_record
 
+USUAL_KEYS = "params", "params_ema", "params-ema", "model_state_dict", "state_dict", "model", "net"
+WRAPPERS = re.compile(r"^(module\.|_orig_mod\.)+")  # from DataParallel and torch.compile
 MOST_COMPRESSION = 10  # torch.save does not compress, and weights hardly can be
 
 
-def read_weights(path: Path, param_key: str | None, network_type: str | None = None) -> dict[str, Tensor]:
-    """The state dict under `param_key`, or else the only one in the file. The authors' come converted to ours."""
+class Checkpoint(NamedTuple):
+    weights: dict[str, Tensor]
+    options: Any  # as under `network_g`, if the file records them
+
+    def built(self) -> Any:
+        with no_larger_than(self.weights):
+            network = build_network(self.options)
+        network.load_state_dict(self.weights)
+        return network
+
+    def under(self, prefix: str) -> dict[str, Tensor]:
+        return {key.removeprefix(prefix): value for key, value in self.weights.items() if key.startswith(prefix)}
+
+
+def read_checkpoint(path: Path, param_key: str | None, network_type: str | None = None) -> Checkpoint:
+    """The state dict under `param_key`, or else under a usual key. The authors' come converted to ours."""
     saved = read_saved(path)
     with loading(path):
-        if isinstance(saved, dict) and param_key in (None, "params", "params_ema"):
-            saved = next((saved[key] for key in (param_key, "params", "params_ema") if key in saved), saved)
-        else:
-            saved = saved[param_key] if isinstance(saved, dict) else None
-        if not (isinstance(saved, dict) and any(isinstance(value, Tensor) for value in saved.values())):
+        state = _unwrapped(saved, param_key)
+        if not (isinstance(state, dict) and any(isinstance(value, Tensor) for value in state.values())):
             raise CSDError("it holds no network weights")
-        weights = {key.removeprefix("module."): value for key, value in saved.items()}
+        weights = {WRAPPERS.sub("", key): value for key, value in state.items()}
         if broken := non_finite(weights):
             raise CSDError(f"{broken} is not finite (NaN or infinity)")
         if release.is_release(weights):
-            return release.convert(weights, release.identify(weights, path, network_type))
-    return weights
+            weights = release.convert(weights, release.identify(weights, path, network_type))
+        record = weights.get(RECORD_KEY, saved.get(RECORD_KEY))  # another library's network has it beside its weights
+        return Checkpoint(weights, None if record is None else _pointed_at(path, decode_record(record)))
+
+
+def read_weights(path: Path, param_key: str | None, network_type: str | None = None) -> dict[str, Tensor]:
+    return read_checkpoint(path, param_key, network_type).weights
+
+
+def _unwrapped(saved: Any, param_key: str | None) -> Any:
+    if not isinstance(saved, dict):
+        return None
+    if param_key not in (None, *USUAL_KEYS):
+        return saved[param_key]
+    keys = (param_key, *USUAL_KEYS, *(saved if len(saved) == 1 else ()))
+    return next((saved[key] for key in keys if isinstance(saved.get(key), dict)), saved)
+
+
+def _pointed_at(file: Path, options: Any, prefix: str = "") -> Any:
+    """A chain's published stages can only be built from their weights, so they are told where those are."""
+    for number, stage in enumerate((options or {}).get("stages", ())):
+        inner = f"{prefix}stages.{number}.network."
+        if _pointed_at(file, stage["network"], inner) is None:
+            stage |= {"weights": str(file), "prefix": f"{inner}model."}
+    return options
 
 
 def non_finite(weights: dict[str, Any]) -> str | None:
@@ -49,10 +87,6 @@ def _stored(tensor: Tensor) -> Tensor:
     return tensor.new_empty(0).set_(tensor.untyped_storage()) if is_expanded else tensor
 
 
-def recorded_options(weights: dict[str, Tensor]) -> dict[str, Any] | None:
-    return decode_record(weights[RECORD_KEY]) if RECORD_KEY in weights else None
-
-
 def completed(asked: dict[str, Any], checkpoint: Path, strict: bool = True) -> dict[str, Any]:
     """A network's options, with those that an option file leaves out taken from its checkpoint.
 
@@ -60,9 +94,8 @@ def completed(asked: dict[str, Any], checkpoint: Path, strict: bool = True) -> d
     """
     if asked["type"] not in GENERATORS:
         return asked
-    weights = read_weights(checkpoint, "params", release.named_by_folder(checkpoint) or asked["type"])
+    weights, recorded = read_checkpoint(checkpoint, "params", release.named_by_folder(checkpoint) or asked["type"])
     with loading(checkpoint):
-        recorded = recorded_options(weights)
         if recorded and recorded["type"] == asked["type"]:  # a trial, since the caller builds it with no limit
             with no_larger_than(weights), torch.random.fork_rng(devices=[]):
                 build_network(recorded)
@@ -73,7 +106,9 @@ def _merged(recorded: dict[str, Any], asked: dict[str, Any], strict: bool) -> di
     if len(asked.get("stages", ())) == len(recorded.get("stages", ())) > 0:
         # A chain's checkpoint holds every stage's weights, but which stages are frozen is a new run's choice.
         stages = [
-            new | {"network": _merged(old["network"], new["network"], strict), "weights": None}
+            new | {"network": _merged(old["network"], new.get("network") or old["network"], strict), "weights": None}
+            if old["network"]
+            else new | {key: old[key] for key in ("network", "weights", "prefix")}
             for old, new in zip(recorded["stages"], asked["stages"], strict=True)
         ]
         return asked | {"stages": stages}
@@ -87,9 +122,11 @@ def _merged(recorded: dict[str, Any], asked: dict[str, Any], strict: bool) -> di
 
 
 def read_saved(path: Path) -> Any:
-    """Whatever `torch.save` wrote, as long as it is only tensors and plain values."""
+    """A safetensors file, or whatever `torch.save` wrote, as long as it is only tensors and plain values."""
     with loading(path), path.open("rb") as file:
         try:
+            if path.suffix.lower() == ".safetensors":
+                return safetensors.torch.load(file.read())
             if zipfile.is_zipfile(file):
                 _check_archive(zipfile.ZipFile(file), path.stat().st_size)
             file.seek(0)

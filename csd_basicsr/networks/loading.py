@@ -1,27 +1,50 @@
+"""From whatever names a model to a network that is ready to run."""
+
+from collections.abc import Sequence
+from copy import deepcopy
 from os import PathLike
+from typing import Any
+
+from torch import nn
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.networks.budget import no_larger_than
-from csd_basicsr.networks.catalogue import build_network
-from csd_basicsr.networks.checkpoint import loading, read_weights, recorded_options
+from csd_basicsr.networks.chain import CSDChain
+from csd_basicsr.networks.checkpoint import loading, read_checkpoint
 from csd_basicsr.networks.generator import Generator
+from csd_basicsr.networks.published import PublishedNetwork, UnknownNetworkError
 from csd_basicsr.weights import locate_existing
 
+Model = str | PathLike[str] | nn.Module
 
-def load_network(path: str | PathLike[str], network_type: str | None = None) -> Generator:
-    """A network from a shipped name or a checkpoint, on the CPU, in evaluation mode, with EMA weights if it has any.
 
-    `network_type` is for a file that does not say what it holds: the authors' "CSDNet" or "CSDGAN", or bare weights.
+def load_network(path: Model | Sequence[Model], network_type: str | None = None) -> Generator:
+    """A network on the CPU, in evaluation mode, with EMA weights if it has any.
+
+    `path` is a shipped name, a checkpoint, a module to copy, or a list of those to chain. A network that is not ours
+    comes as a chain of one. `network_type` is for a file that does not say what it holds and is not recognised.
     """
-    file = locate_existing(path)
-    weights = read_weights(file, "params_ema", network_type)
+    models = list(path) if isinstance(path, list | tuple) else [path]
+    stages = [_stage(model, network_type, is_alone=len(models) == 1) for model in models]
+    if len(stages) == 1 and isinstance(stages[0]["network"], Generator):
+        return stages[0]["network"].eval()
+    return CSDChain(stages).eval()
+
+
+def _stage(model: Any, network_type: str | None, is_alone: bool) -> dict[str, Any]:
+    if isinstance(model, nn.Module):
+        return {"network": deepcopy(model).cpu().float()}
+    if not isinstance(model, str | PathLike):
+        raise CSDError(f"Expected a name, a path or a torch.nn.Module as the model, got {type(model).__name__}.")
+    checkpoint = read_checkpoint(file := locate_existing(model), "params_ema", network_type)
     with loading(file):
-        options = recorded_options(weights) or {"type": network_type}
-        if not options["type"]:
-            raise CSDError("it does not record its network; name that with network_type, or --network-type")
-        if network_type not in (None, options["type"]):
+        options = checkpoint.options
+        if is_alone and network_type and (options := options or {"type": network_type})["type"] != network_type:
             raise CSDError(f"it holds a {options['type']}, not a {network_type}")
-        with no_larger_than(weights):
-            network = build_network(options)
-        network.load_state_dict(weights)
-    return network.eval()
+        if not options:
+            try:
+                return {"network": PublishedNetwork(checkpoint.weights)}
+            except UnknownNetworkError:
+                if not network_type:
+                    raise
+                options = {"type": network_type}
+        return {"network": checkpoint._replace(options=options).built(), "built_from": options}

@@ -5,10 +5,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 
-def pad_to(image: Tensor, height: int, width: int) -> Tensor:
-    """Reflect an (N, C, H, W) image outwards. The smaller half of the padding goes to the top and left."""
+def pad_to(image: Tensor, height: int, width: int, *, is_centred: bool = True) -> Tensor:
+    """Reflect an (N, C, H, W) image outwards. If centred, the smaller half of the padding is at the top and left."""
     rows, columns = image.shape[2:]
-    top, left = _margin(rows, height), _margin(columns, width)
+    top, left = (_margin(rows, height), _margin(columns, width)) if is_centred else (0, 0)
     # F.pad is the faster, but reflects only once, so it refuses an image that is smaller than its padding.
     if not torch.onnx.is_in_onnx_export() and height < 2 * rows and width < 2 * columns:
         margins = left, width - columns - left, top, height - rows - top
@@ -20,10 +20,10 @@ def pad_to(image: Tensor, height: int, width: int) -> Tensor:
     return image
 
 
-def crop_to(image: Tensor, height: int, width: int, scale: int = 1) -> Tensor:
+def crop_to(image: Tensor, height: int, width: int, scale: int = 1, is_centred: bool = True) -> Tensor:
     """Undo `pad_to` on an image that has since been enlarged by `scale`."""
     for dim, size in ((2, height), (3, width)):
-        start = _margin(size, image.shape[dim] // scale) * scale
+        start = _margin(size, image.shape[dim] // scale) * scale if is_centred else 0
         if torch.onnx.is_in_onnx_export():  # which cannot prove that a slice fits
             image = image.index_select(dim, torch.arange(size * scale, device=image.device) + start)
         else:

@@ -4,11 +4,12 @@ import torch
 from torch import Tensor
 
 from csd_basicsr.networks.description import THUMBNAIL_SIDE
+from csd_basicsr.networks.layers import without_autocast
 
 
 def to_thumbnail(image: Tensor) -> Tensor:
     """The mean of each cell: (..., H, W) -> (..., 48, 48)."""
-    with torch.autocast(image.device.type, enabled=False):  # bf16 would merge neighbouring grey levels
+    with without_autocast(image):  # bf16 would merge neighbouring grey levels
         return _cell_shares(image.shape[-2], image) @ image @ _cell_shares(image.shape[-1], image).T
 
 

@@ -2,77 +2,136 @@
 
 import base64
 import math
-from collections.abc import Iterator
+from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path, PurePath
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
-import numpy as np
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.media.pixels import shrunk, to_float
+from csd_basicsr.media.pixels import Pixels, shrunk, to_bytes
+from csd_basicsr.report.grouping import DataSet, Method
+from csd_basicsr.report.zoom import Region, most_detailed, strip
 from csd_basicsr.runs.records import RunRecord
-from csd_basicsr.storage.images import FileImage, LmdbImage, StoredImage, list_images
+from csd_basicsr.runs.summaries import SELF_ENSEMBLE, ImageRecord, Summary
+from csd_basicsr.storage.images import FileImage, LmdbImage, StoredImage, list_images_below
 
 MOST_SHOWN, LONGEST_SIDE = 15, 640
+Zooms = dict[str, tuple[int, ...]]  # by an image's name: left, top and side, in its pixels
 
 
 class Result(NamedTuple):
-    run: str
+    method: str
     scores: dict[str, float]
+    picture: str | None
+
+
+class Scene(NamedTuple):
+    name: str
     before: str | None
-    after: str | None
+    reference: str | None
+    results: list[Result]
+    region: Region | None
+    zoomed: str | None
 
 
-class Gallery(NamedTuple):
-    data_set: str
-    ranked_by: str | None
-    total: int
-    images: dict[str, list[Result]]
+class Entry(NamedTuple):
+    method: str
+    run: RunRecord
+    summary: Summary
+    image: ImageRecord
 
 
-def galleries(runs: list[RunRecord]) -> Iterator[Gallery]:
-    for data_set in dict.fromkeys(name for run in runs for name in run.summaries):
-        scored = [(run, run.summaries[data_set]) for run in runs if data_set in run.summaries]
-        metric, details = next(iter(scored[0][1]["metrics"].items()), (None, {"better": None}))
-        ranked = _worst_first([summary for _, summary in scored], metric, -1 if details["better"] == "lower" else 1)
-        images: dict[str, list[Result]] = {name: [] for name in ranked[:MOST_SHOWN]}
-        for run, summary in scored:
-            inputs = _inputs(run, summary)
-            for name in images.keys() & summary["images"].keys():
-                entry = summary["images"][name]
-                result = _file(run.folder / entry["picture"]) if entry["picture"] else None
-                source = inputs.get(entry["source"]) or inputs.get(PurePath(entry["source"]).name)
-                images[name].append(Result(run.name, entry["scores"], _embedded(source), _embedded(result)))
-        yield Gallery(data_set, metric, len(ranked), images)
+class Gallery:
+    """Of a method's seeds it shows the first."""
+
+    def __init__(self, data_set: DataSet, methods: list[Method], zooms: Zooms) -> None:
+        self.name, self.zooms = data_set.name, zooms
+        self.listings: dict[Path, dict[str, StoredImage]] = {}
+        self.entries: dict[str, list[Entry]] = defaultdict(list)
+        names: dict[tuple[int | None, int | None], str] = {}
+        for title, (run, *_) in methods:
+            for name, image in (summary.images if (summary := data_set.of(run)) else {}).items():
+                assert summary
+                self.entries[self._known_as(name, image, run, names)].append(Entry(title, run, summary, image))
+        metric, details = next(iter(data_set.summaries[0][1].metrics.items()), ("", {"better": None}))
+        self.ranked_by, self.sign = metric.removesuffix(SELF_ENSEMBLE), -1 if details["better"] == "lower" else 1
+
+    def _known_as(
+        self, name: str, image: ImageRecord, run: RunRecord, names: dict[tuple[int | None, int | None], str]
+    ) -> str:
+        """Runs may call one image by different names."""
+        keys = [key for key in ((image.source_checksum, None), (None, image.reference_checksum)) if key != (None, None)]
+        known = next((names[key] for key in keys if key in names), name)
+        if name in self.entries or any(entry.run is run for entry in self.entries.get(known, ())):
+            known = name
+        names |= {key: names.get(key, known) for key in keys}
+        return known
+
+    def scenes(self) -> list[Scene]:
+        """Those with a chosen zoom, and then by the worst score that any method got."""
+        ranked = sorted(
+            self.entries, key=lambda name: (name not in self.zooms, min(map(self._merit, self.entries[name])))
+        )
+        return [self._scene(name) for name in ranked[: max(MOST_SHOWN, len(self.zooms.keys() & self.entries.keys()))]]
+
+    def _merit(self, entry: Entry) -> float:
+        """An undefined score is the worst of all."""
+        scores = entry.image.scores
+        score = self.sign * scores.get(self.ranked_by, scores.get(self.ranked_by + SELF_ENSEMBLE, self.sign * math.inf))
+        return -math.inf if math.isnan(score) else score
+
+    def _scene(self, name: str) -> Scene:
+        entries = self.entries[name]
+        before = _first_readable([self._stored(each.run, each.summary.inputs, each.image.source) for each in entries])
+        reference = _first_readable(
+            [self._stored(each.run, each.summary.references, each.image.reference) for each in entries]
+        )
+        results = [(each, _first_readable([_saved(each)])) for each in entries]
+        captioned = [("Input", before), *((each.method, pixels) for each, pixels in results), ("Reference", reference)]
+        present = [(caption, pixels) for caption, pixels in captioned if pixels is not None]
+        region = zoomed = None
+        if any(pixels is not None for _, pixels in results):
+            chosen = self.zooms.get(name)
+            region = Region.at(present[0][1], *chosen) if chosen else most_detailed(present[-1][1])
+            zoomed = _address("png", strip([(caption, region.cut_from(pixels)) for caption, pixels in present]))
+        shown = [Result(each.method, each.image.scores, _embedded(pixels)) for each, pixels in results]
+        return Scene(name, _embedded(before), _embedded(reference), shown, region, zoomed)
+
+    def _stored(self, run: RunRecord, root: str | None, path: str | None) -> StoredImage | None:
+        """By its key in an LMDB, or by the end of its path. None if the data set is no longer at hand."""
+        if not (root and path):
+            return None
+        if (folder := run.working_directory / root) not in self.listings:
+            self.listings[folder] = {}
+            with suppress(CSDError, OSError):
+                for image in list_images_below(folder)[0]:
+                    is_key = isinstance(image, LmdbImage)
+                    self.listings[folder][image.path if is_key else Path(image.path).relative_to(folder).as_posix()] = (
+                        image
+                    )
+        parts = PurePath(path).parts
+        endings = ("/".join(parts[start:]) for start in range(len(parts)))
+        return next(filter(None, map(self.listings[folder].get, endings)), None)
 
 
-def _worst_first(summaries: list[dict[str, Any]], metric: str | None, sign: int) -> list[str]:
-    """By the worst score that any run gave the image. An undefined score is the worst of all."""
-    merit: dict[str, float] = {}
-    for summary in summaries:
-        for name, entry in summary["images"].items():
-            score = sign * entry["scores"].get(metric, sign * math.inf)
-            merit[name] = min(merit.get(name, math.inf), -math.inf if math.isnan(score) else score)
-    return sorted(merit, key=merit.__getitem__)
+def _saved(entry: Entry) -> StoredImage | None:
+    file = entry.run.folder / (entry.image.picture or "")
+    return FileImage(file.name, str(file), file) if file.is_file() else None
 
 
-def _inputs(run: RunRecord, summary: dict[str, Any]) -> dict[str, StoredImage]:
-    """By LMDB key or file name. Empty if the data set is no longer at hand."""
-    try:
-        images = list_images(run.working_directory / summary["inputs"])
-    except (CSDError, OSError):
-        return {}
-    return {image.path if isinstance(image, LmdbImage) else PurePath(image.path).name: image for image in images}
+def _first_readable(images: list[StoredImage | None]) -> Pixels | None:
+    return next((to_bytes(image.pixels()) for image in images if image), None)
 
 
-def _file(path: Path) -> StoredImage | None:
-    return FileImage(path.name, str(path), path) if path.is_file() else None
-
-
-def _embedded(image: StoredImage | None) -> str | None:
-    if image is None:
+def _embedded(pixels: Pixels | None) -> str | None:
+    if pixels is None:
         return None
-    pixels = shrunk(to_float(image.pixels()), LONGEST_SIDE)
-    jpeg = cv2.imencode(".jpg", (255 * pixels.clip(0, 1)).round().astype(np.uint8), (cv2.IMWRITE_JPEG_QUALITY, 88))[1]
-    return f"data:image/jpeg;base64,{base64.b64encode(jpeg.tobytes()).decode()}"
+    return _address(
+        "jpeg", cv2.imencode(".jpg", shrunk(pixels, LONGEST_SIDE), (cv2.IMWRITE_JPEG_QUALITY, 88))[1].tobytes()
+    )
+
+
+def _address(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

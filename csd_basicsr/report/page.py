@@ -4,26 +4,31 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.report import curves, tables
-from csd_basicsr.report.gallery import galleries
+from csd_basicsr.report import curves, grouping, markup, tables
+from csd_basicsr.report.gallery import Gallery, Zooms
 from csd_basicsr.runs.records import read_runs
 from csd_basicsr.storage.atomic import write_whole
 
 
-def write_report(folders: list[Path], output: Path) -> None:
+def write_report(folders: list[Path], output: Path, zooms: Zooms) -> None:
     if output.suffix.lower() not in (".html", ".htm"):
         raise CSDError(f"The report is a web page, so {output} should end in .html.")
     runs = read_runs(folders)
-    table = tables.score_table(runs)
+    methods, sets = grouping.methods(runs), grouping.data_sets(runs)
+    galleries = [Gallery(data_set, methods, zooms) for data_set in sets]
+    if unknown := zooms.keys() - {name for gallery in galleries for name in gallery.entries}:
+        raise CSDError(f"--zoom names {', '.join(sorted(unknown))}, which is in none of the data sets.")
+    columns = tables.score_columns(methods, sets, titles := tables.metric_titles(sets))
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     page = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8")).render(
         runs=runs,
-        table=table,
-        exports={"Markdown": tables.markdown(table), "LaTeX": tables.latex(table)},
-        conventions=tables.conventions(runs),
+        columns=columns,
+        spans=tables.spans(columns),
+        exports={"Markdown": markup.markdown(columns), "LaTeX": markup.latex(columns)},
+        titles=titles,
         charts=curves.charts(runs),
         width=curves.WIDTH,
         height=curves.HEIGHT,
-        galleries=galleries(runs),
+        galleries=galleries,
     )
     write_whole(output, page.encode(errors="replace"))

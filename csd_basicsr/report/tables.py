@@ -1,57 +1,91 @@
-"""The score table, and its Markdown and LaTeX."""
+"""The score table, with its columns grouped by data set."""
 
-import re
+import math
 import statistics
-from collections.abc import Iterable
+from collections.abc import Iterator
 from datetime import timedelta
+from itertools import groupby
+from typing import NamedTuple
 
-from tabulate import tabulate
+from csd_basicsr.report.grouping import DataSet, Method, numbered
+from csd_basicsr.runs.summaries import SELF_ENSEMBLE
 
-from csd_basicsr.runs.records import RunRecord
-
-Table = list[list[str]]  # the first row is the heading
+Titles = dict[tuple[str, str], str]  # by a metric's name and convention
 
 
-def score_table(runs: list[RunRecord]) -> Table:
-    columns = dict.fromkeys(
-        (data_set, metric, details["better"])
-        for run in runs
-        for data_set, summary in run.summaries.items()
-        for metric, details in summary["metrics"].items()
-    )
-    titles = [f"{data_set} {metric} ({better} is better)" for data_set, metric, better in columns]
-    table = [["Run", "Network", *titles, "Parameters", "ms per image", "Training time"]]
-    for run in runs:
-        scores = [run.summaries.get(data_set, {}).get("metrics", {}).get(metric) for data_set, metric, _ in columns]
-        seconds = [image["seconds"] for summary in run.summaries.values() for image in summary["images"].values()]
-        costs = [
-            next((f"{summary['parameters']:,}" for summary in run.summaries.values()), "-"),
-            f"{1000 * statistics.median(seconds):.1f}" if seconds else "-",
-            str(timedelta(seconds=round(run.history[-1]["seconds"]))) if run.history else "-",
-        ]
-        table.append([run.name, run.network, *(_figure(score["mean"]) if score else "-" for score in scores), *costs])
-    return table
+class Cell(NamedTuple):
+    text: str
+    is_best: bool = False
+
+
+class Column(NamedTuple):
+    group: str  # a data set, or nothing
+    title: str
+    cells: list[Cell]
+
+
+def score_columns(methods: list[Method], sets: list[DataSet], titles: Titles) -> list[Column]:
+    described = [
+        Column("", "Method", [Cell(method.name) for method in methods]),
+        Column("", "Network", [Cell(method.runs[0].network) for method in methods]),
+    ]
+    costs = [_costs(method) for method in methods]
+    known = (title for title in costs[0] if any(row[title] for row in costs))
+    scores = (column for data_set in sets for column in _columns_of(data_set, methods, titles))
+    return [*described, *scores, *(Column("", title, [Cell(row[title] or "-") for row in costs]) for title in known)]
+
+
+def spans(columns: list[Column]) -> list[tuple[str, int]]:
+    """The upper row of the heading: each group, and how many columns it covers."""
+    return [(group, len(list(members))) for group, members in groupby(column.group for column in columns)]
+
+
+def metric_titles(sets: list[DataSet]) -> Titles:
+    """Metrics that share a name but not a convention get numbers."""
+    titles: Titles = {}
+    for summary in (summary for data_set in sets for _, summary in data_set.summaries):
+        for metric, details in summary.metrics.items():
+            name = metric.removesuffix(SELF_ENSEMBLE)  # the row says so
+            titles.setdefault((name, details["convention"]), numbered(name, list(titles.values())))
+    return titles
+
+
+def _columns_of(data_set: DataSet, methods: list[Method], titles: Titles) -> Iterator[Column]:
+    means: dict[tuple[str, str], list[list[float]]] = {}
+    for row, method in enumerate(methods):
+        for summary in filter(None, map(data_set.of, method.runs)):
+            for metric, details in summary.metrics.items():
+                title = titles[metric.removesuffix(SELF_ENSEMBLE), details["convention"]]
+                means.setdefault((title, details["better"]), [[] for _ in methods])[row].append(details["mean"])
+    for (title, better), rows in means.items():
+        shown = [float(_figure(statistics.fmean(seeds))) if seeds else math.nan for seeds in rows]
+        rivals = [value for value in shown if not math.isnan(value)]
+        best = (max if better == "higher" else min)(rivals) if len(rivals) > 1 else None
+        cells = [Cell(_spread(seeds), value == best) for seeds, value in zip(rows, shown, strict=True)]
+        yield Column(data_set.name, f"{title} {'↑' if better == 'higher' else '↓'}", cells)
+
+
+def _spread(values: list[float]) -> str:
+    """The mean, and the sample's standard deviation."""
+    if not values:
+        return "-"
+    mean = _figure(statistics.fmean(values))
+    if len(values) == 1 or not math.isfinite(float(mean)):
+        return mean
+    return f"{mean} ± {statistics.stdev(values):.{len(mean.partition('.')[2])}f}"
 
 
 def _figure(value: float) -> str:
-    return f"{value:.3f}" if abs(value) < 10 else f"{value:.2f}"
+    return f"{value:.3f}" if abs(value) < 10 else f"{value:.2f}" if abs(value) < 100 else f"{value:.1f}"
 
 
-def conventions(runs: list[RunRecord]) -> dict[str, list[str]]:
-    """Each convention in use, with the runs that were scored by it."""
-    users: dict[str, dict[str, None]] = {}
-    for run in runs:
-        for summary in run.summaries.values():
-            for metric, details in summary["metrics"].items():
-                users.setdefault(f"{metric}: {details['convention']}", {})[run.name] = None
-    return {convention: list(names) for convention, names in users.items()}
-
-
-def markdown(table: Iterable[Iterable[str]]) -> str:
-    escaped = [[re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", " ".join(cell.split())) for cell in row] for row in table]
-    return tabulate(escaped, headers="firstrow", tablefmt="github", disable_numparse=True)
-
-
-def latex(table: Table) -> str:
-    text = tabulate(table, headers="firstrow", tablefmt="latex_booktabs", disable_numparse=True)
-    return re.sub(r"^ ?([\[*])", r" {\1}", text, flags=re.MULTILINE)  # or the row before would take it as an argument
+def _costs(method: Method) -> dict[str, str | None]:
+    summaries = [summary for run in method.runs for summary in run.summaries]
+    seconds = [image.seconds for summary in summaries for image in summary.images.values() if image.seconds]
+    trained = [run.history[-1]["seconds"] for run in method.runs if run.history]
+    return {
+        "Parameters": next((f"{each.parameters:,}" for each in summaries if each.parameters is not None), None),
+        "GMACs": next((_figure(each.multiply_adds / 1e9) for each in summaries if each.multiply_adds), None),
+        "ms per image": f"{1000 * statistics.median(seconds):.1f}" if seconds else None,
+        "Training time": str(timedelta(seconds=round(statistics.fmean(trained)))) if trained else None,
+    }

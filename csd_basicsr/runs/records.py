@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import yaml
 
 from csd_basicsr.errors import CSDError
+from csd_basicsr.runs import summaries
 from csd_basicsr.runs.history import read_history
+from csd_basicsr.runs.summaries import Summary
 
 
 class RunRecord(NamedTuple):
@@ -16,8 +18,10 @@ class RunRecord(NamedTuple):
     working_directory: Path  # from which its options name their paths
     network: str
     device: str
-    summaries: dict[str, dict[str, Any]]  # by data set, of its latest validation
+    summaries: list[Summary]  # of each data set's latest validation
     history: list[dict[str, Any]]  # of the training, which for a test is the run that made its checkpoint
+    recipe: Any  # all that decides its scores, but the seed
+    seed: int | None  # of that training
 
 
 def read_runs(folders: list[Path]) -> list[RunRecord]:
@@ -34,20 +38,45 @@ def _read(folder: Path, name: str) -> RunRecord:
     if not (folder / "run.json").is_file():
         raise CSDError(f"{folder} is not the folder of a run, as results/NAME and experiments/NAME are.")
     try:
-        record, options = _json(folder / "run.json"), yaml.safe_load((folder / "options.yml").read_bytes())
-        summaries = {summary["data_set"]: summary for summary in map(_json, sorted(folder.glob("scores/**/*.json")))}
+        record, options = _json(folder / "run.json"), _options(folder)
+        found = [Summary.from_json(_json(file, summaries.FORMAT)) for file in sorted(folder.glob("scores/**/*.json"))]
         # Found from the folder, so that a project can be moved, or copied from a cluster.
         root = folder.resolve().joinpath(*[".."] * (1 + len(Path(options["name"]).parts))).resolve()
-        history = read_history(folder)
-        if not history and (checkpoint := options["path"].get("pretrain_network_g")):
-            history = read_history((root / checkpoint).parent.parent)
-        return RunRecord(name, folder, root, options["network_g"]["type"], record["device"], summaries, history)
-    except (KeyError, TypeError, ValueError, yaml.YAMLError) as error:
+        training, recipe = folder, _but_for_the_seed(options)
+        if not read_history(folder) and (named := _naming_the_checkpoint(recipe)):
+            section, key = named
+            training, section[key] = (root / section[key]).parent.parent, Path(section[key]).name
+        history = read_history(training)
+        trained = _options(training) if history else {}
+        network = next((each.network for each in found if each.network), options.get("network_g", {}).get("type", "-"))
+        both = recipe, _but_for_the_seed(trained)
+        return RunRecord(
+            name, folder, root, network, record["device"], found, history, both, trained.get("manual_seed")
+        )
+    except (AttributeError, KeyError, TypeError, ValueError, yaml.YAMLError) as error:
         raise CSDError(f"The records in {folder} are damaged ({type(error).__name__}: {error}).") from error
 
 
-def _json(path: Path) -> dict[str, Any]:
+def _options(folder: Path) -> dict[str, Any]:
+    return yaml.safe_load((folder / "options.yml").read_bytes())
+
+
+def _naming_the_checkpoint(options: dict[str, Any]) -> tuple[dict[str, Any], str] | None:
+    """The section and the key that name a test's one checkpoint."""
+    stages = options.get("network_g", {}).get("stages") or ()
+    places = [
+        (options.get("path", {}), "pretrain_network_g"),
+        *[(stage, "weights") for stage in stages if len(stages) == 1],
+    ]
+    return next(((section, key) for section, key in places if section.get(key)), None)
+
+
+def _but_for_the_seed(options: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in options.items() if key not in ("name", "manual_seed")}
+
+
+def _json(path: Path, newest_format: int = 1) -> dict[str, Any]:
     record = json.loads(path.read_bytes())
-    if record["format"] > 1:
+    if record["format"] > newest_format:
         raise CSDError(f"{path} was written by a newer csd_basicsr; upgrade to read it.")
     return record

@@ -16,6 +16,7 @@ from csd_basicsr.storage.names import folded
 
 ROLE = "low|dark|input|lq|high|normal|target|gt"
 ROLE_AT_EITHER_END = re.compile(rf"^({ROLE})[-_. ]*|[-_. ]*({ROLE})$")
+EXPOSURE_TIME = re.compile(r"(_\d\d)?_[\d.]+m?s$")
 SHAPE_AT_THE_END = re.compile(r" \(\d+, ?\d+, ?\d+\)( \d+)?$")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -37,13 +38,16 @@ def find_pairs(low: Location, high: Location, low_template: str = "{}") -> list[
 def listed_pairs(low: Location, high: Location, low_template: str, meta_info_file: Path) -> list[Pair]:
     """The pairs that a file names, one on each line, as in `1.png` or `1.png (400,600,3)`. Others need no partner."""
     pairs, _ = match(list_images(low), list_images(high), low_template)
-    by_name = {pair[side].name: pair for side in (0, 1) for pair in pairs}
+    by_name = defaultdict(list)
+    for pair in pairs:
+        for name in {pair.low.name, pair.high.name}:
+            by_name[name].append(pair)
     lines = meta_info_file.read_text("utf-8-sig", errors="replace").splitlines()
     names = [SHAPE_AT_THE_END.sub("", line.strip()) for line in lines if line.strip()]
     found = [by_name.get(name) or by_name.get(name.removesuffix(PurePath(name).suffix)) for name in names]
     if (unknown := [name for name, pair in zip(names, found, strict=True) if not pair]) or not names:
         raise CSDError(listing(f"{meta_info_file} is empty, or names images that are in no pair:", unknown))
-    return list(filter(None, found))
+    return [pair for named in found for pair in named or ()]
 
 
 def match(
@@ -64,7 +68,24 @@ def match(
             else:
                 lows += low_group
                 highs += high_group
-    return sorted(pairs, key=lambda pair: pair.low.name), [str(image) for image in (*lows, *highs)]
+    pairs += (exposures := _exposures(lows, highs))
+    paired = {id(image) for pair in exposures for image in pair}
+    unmatched = [str(image) for image in (*lows, *highs) if id(image) not in paired]
+    return sorted(pairs, key=lambda pair: pair.low.name), unmatched
+
+
+def _exposures(lows: Sequence[StoredImage], highs: Sequence[StoredImage]) -> list[Pair]:
+    """Several for one reference: `7_a` and `7_b` for `7`, or SID's `7_00_0.1s` and `7_01_0.04s` for `7_00_10s`."""
+    scenes = defaultdict(list)
+    for image in highs:
+        scenes[_without_role(EXPOSURE_TIME.sub("", image.name))].append(image)
+    pairs = []
+    for image in lows:
+        name = _without_role(image.name)
+        starts = (name[: gap.start()] for gap in reversed(list(re.finditer(r"[-_ ]", name))))
+        found = next((scenes[start] for start in starts if start in scenes), [])
+        pairs += [Pair(image, *found)] if len(found) == 1 else []
+    return pairs
 
 
 def _without_role(name: str) -> str:
@@ -94,7 +115,7 @@ def check_sizes(pair: Pair, low: Sequence[int], high: Sequence[int], scale: int 
         raise CSDError(f"{pair.low} is {low[1]}x{low[0]}, but {pair.high} is {high[1]}x{high[0]}{at_scale}")
 
 
-def examine(inspect: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def examine(inspect: Callable[[Item], Result], items: Sequence[Item], doing: str = "Checking") -> list[Result]:
     """Apply `inspect` to every item, and report all that it refuses at once."""
 
     def attempt(item: Item) -> Result | str:
@@ -103,7 +124,7 @@ def examine(inspect: Callable[[Item], Result], items: Sequence[Item]) -> list[Re
         except CSDError as error:
             return str(error)
 
-    outcomes = list(in_parallel(attempt, items, "Checking"))
+    outcomes = list(in_parallel(attempt, items, doing))
     if problems := [outcome for outcome in outcomes if isinstance(outcome, str)]:
         raise CSDError(listing("These images cannot be used:", list(dict.fromkeys(problems))))
     return [outcome for outcome in outcomes if not isinstance(outcome, str)]

@@ -36,7 +36,7 @@ class Upsample(nn.Upsample):
         if features.is_cuda and features.requires_grad:  # its backward pass adds atomically, slowly in half precision
             return super().forward(features.float())
         # Autocast on CUDA would widen the features to fp32, only for the next convolution to narrow them again.
-        with torch.autocast(features.device.type, enabled=False):
+        with layers.without_autocast(features):
             if not (_is_inference(features) and features.dtype == torch.float32):
                 return super().forward(features)
             channels, taps = features.shape[1], features.new_tensor(BILINEAR_TAPS)

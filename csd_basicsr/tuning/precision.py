@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from csd_basicsr.networks.generator import Generator
+from csd_basicsr.networks.layers import without_autocast
 
 LOWEST_FP16_FLOOR = 0.01  # fp16 ends at 65504, and features are divided by as little as the floor
 
@@ -16,7 +17,7 @@ class InFloat32(nn.Module):
     """Listed before a layer's class, it makes the layer ignore autocast."""
 
     def forward(self, *inputs: Tensor) -> Tensor:
-        with torch.autocast(inputs[0].device.type, enabled=False):
+        with without_autocast(inputs[0]):
             return super().forward(*(each.float() for each in inputs))
 
     def __reduce_ex__(self, _protocol: Any) -> Any:

@@ -12,10 +12,10 @@ from csd_basicsr.host.options.components import check_component, look_up
 from csd_basicsr.host.options.datasets import check_datasets
 from csd_basicsr.host.options.declarations import guessed_model_keys, model_rules
 from csd_basicsr.host.options.option_file import OptionFile
-from csd_basicsr.host.options.plugins import import_plugin
 from csd_basicsr.host.options.problems import Problems
 from csd_basicsr.host.options.sections import check_section
 from csd_basicsr.host.options.values import Checkpoint, ExistingPath, Mapping, nearest
+from csd_basicsr.user_plugins import import_plugin
 
 
 def check_options(file: OptionFile, is_train: bool) -> None:
@@ -34,11 +34,13 @@ def check_options(file: OptionFile, is_train: bool) -> None:
     if not check_section(problems, (), options, top, own, guessed):
         problems.raise_any()
 
+    if "network_g" not in options:
+        _take_network_from_weights(problems, options)
     for key in options:
         if key.startswith("network_") and key in known:
             check_component(problems, (key,), options[key], ARCH_REGISTRY)
     check_datasets(problems, options, is_train)
-    _check_paths(problems, options["path"], model, is_train)
+    _check_paths(problems, options["path"], model, is_train or _has_weights(options["network_g"]))
     if is_train:
         _check_train(problems, options["train"], model)
     if "val" in options:
@@ -49,16 +51,32 @@ def check_options(file: OptionFile, is_train: bool) -> None:
     problems.raise_any()
 
 
+def _take_network_from_weights(problems: Problems, options: Mapping) -> None:
+    """As the one stage of a chain, which finds the network from the file."""
+    keys = "path", "pretrain_network_g"
+    if not (weights := options["path"].pop("pretrain_network_g", None)):
+        problems.add(keys, None, "is required, or a network_g whose stages all have weights")
+    options["network_g"] = {"type": "CSDChain", "stages": [{"weights": problems.typed(keys, weights, Checkpoint)}]}
+    problems.raise_any()
+
+
 def _read_by(model: type, place: str) -> tuple[Any, frozenset[str]]:
     return model_rules(model, place), guessed_model_keys(model, place)
 
 
-def _check_paths(problems: Problems, paths: Mapping, model: type, is_train: bool) -> None:
+def _has_weights(network: Any) -> bool:
+    stages = network.get("stages") if isinstance(network, dict) else None
+    return isinstance(stages, list) and all(
+        isinstance(stage, dict) and (stage.get("weights") or _has_weights(stage.get("network"))) for stage in stages
+    )
+
+
+def _check_paths(problems: Problems, paths: Mapping, model: type, needs_no_weights: bool) -> None:
     check_section(problems, ("path",), paths, schema.Paths, *_read_by(model, "path"))
     for key, value in paths.items():
         if key.startswith(("pretrain_network", "resume_state")) and isinstance(value, str):
             paths[key] = problems.typed(("path", key), value, ExistingPath if key == "resume_state" else Checkpoint)
-    if not (is_train or paths.get("pretrain_network_g")):
+    if not (needs_no_weights or paths.get("pretrain_network_g")):
         problems.add(("path", "pretrain_network_g"), None, "is required, or a random network would be scored")
 
 

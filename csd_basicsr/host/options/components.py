@@ -10,7 +10,7 @@ from csd_basicsr.host.options.problems import Problems
 from csd_basicsr.host.options.schema import ARGUMENT_TYPES
 from csd_basicsr.host.options.values import Number, nearest
 
-GIVEN_BY_THE_RUN = {"params", "optimizer", "total_iter", "img", "img2"}
+GIVEN_BY_THE_RUN = {"params", "optimizer", "total_iter", "img", "img2", "lq"}
 TYPE_BY_DEFAULT: dict[type, Any] = {bool: bool, float: Number, int: Number}
 OWN_CHECKS: dict[Any, Callable[[Problems, Keys, dict[str, Any]], None]] = {}  # where a signature does not tell enough
 

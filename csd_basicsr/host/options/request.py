@@ -12,6 +12,7 @@ from csd_basicsr.host.options.check import check_options
 from csd_basicsr.host.options.datasets import is_absent
 from csd_basicsr.host.options.option_file import OptionFile
 from csd_basicsr.runs.folders import run_paths
+from csd_basicsr.runs.summaries import SELF_ENSEMBLE
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,9 @@ def runtime_options(options: dict[str, Any], request: Request, ranks: Ranks) -> 
         "root_path": str(Path.cwd()),
     }
     opt["path"] |= run_paths(Path.cwd(), opt["name"], request.is_train)
+    if (val := opt.get("val") or {}).get("self_ensemble"):  # in their names, it shows wherever they do
+        val["metrics"] = {name + SELF_ENSEMBLE: metric for name, metric in val.get("metrics", {}).items()}
+        val["best_metric"] = val.get("best_metric") and val["best_metric"] + SELF_ENSEMBLE
     absent = [phase for phase, dataset in opt["datasets"].items() if is_absent(dataset)]
     opt["absent_datasets"] = [opt["datasets"].pop(phase)["name"] for phase in absent]
     for phase, dataset in opt["datasets"].items():

@@ -55,6 +55,7 @@ class TrainingTop(Top):
 
 
 class TestTop(Top):
+    network_g: Mapping | None = None  # type: ignore[assignment]
     val: Mapping = {}
 
 
@@ -155,6 +156,8 @@ class Val(Section):
     pbar: bool | None = None
     metrics: dict[str, Mapping | None] | None = None
     best_metric: str | None = None
+    self_ensemble: bool | None = None
+    tile: Annotated[Whole, Field(ge=32)] | None = None
 
 
 class TrainingVal(Val):

@@ -1,4 +1,4 @@
-"""Importing the modules and files that an option file lists under `plugins`."""
+"""Importing the modules and files that an option file lists under `plugins`, or a command after `--plugin`."""
 
 import sys
 from importlib import import_module

@@ -1,0 +1,112 @@
+"""Scoring a folder of any method's pictures, as a run that `basicsr report` reads."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from csd_basicsr.errors import CSDError
+from csd_basicsr.experiments.metric_names import METRICS
+from csd_basicsr.host import ssim
+from csd_basicsr.host.logs import record_run
+from csd_basicsr.host.measuring import checksum, described, mean_of, measure
+from csd_basicsr.host.metric_traits import traits_of
+from csd_basicsr.host.patches import patched
+from csd_basicsr.media.pixels import to_bytes
+from csd_basicsr.runs.folders import check_folder, open_folder, run_paths
+from csd_basicsr.runs.scores import write_scores
+from csd_basicsr.runs.summaries import ImageRecord, Summary
+from csd_basicsr.storage.affixes import partners
+from csd_basicsr.storage.images import FileImage, StoredImage, list_images_below
+from csd_basicsr.storage.locks import owning
+from csd_basicsr.storage.names import NOT_INSIDE, stays_inside
+from csd_basicsr.storage.pairs import Pair, check_sizes, examine
+from csd_basicsr.tuning.devices import default_device
+
+Sample = tuple[StoredImage, StoredImage | None, StoredImage | None]  # a result, its reference and its input
+
+
+class Scoring(NamedTuple):
+    name: str
+    data_set: str
+    results: Path
+    references: Path | None
+    inputs: Path | None
+
+    def run(self, names: Sequence[str] | None, vgg_weights: Path | None = None) -> Summary:
+        if not (stays_inside(self.name) and stays_inside(self.data_set)):
+            raise CSDError(f"--name or --set {NOT_INSIDE}.")
+        metrics, samples = self._metrics(names, vgg_weights), self._samples()
+        folder = Path((paths := run_paths(Path.cwd(), self.name, is_train=False))["log"])
+        with owning(folder):
+            if any("vgg_weights" in options or "backbone" in options for options in metrics.values()):
+                default_device()  # they follow it to a GPU
+            for options in metrics.values():
+                traits_of(options["type"]).load(options)
+            with patched("metrics", ssim):
+                scored = examine(lambda sample: _scored(sample, metrics), samples, "Scoring")
+            entries = {(dark or reference or result).name: entry for (result, reference, dark), entry in scored}
+            if len(entries) < len(scored):  # several exposures of one reference, and no inputs to name them by
+                entries = {sample[0].name: entry for sample, entry in scored}
+            means = {metric: mean_of(metric, entries) for metric in metrics}
+            inputs, references = (str(path.absolute()) if path else None for path in (self.inputs, self.references))
+            summary = Summary(self.data_set, inputs, None, described(metrics, means), entries, references)
+            self._write(summary, folder, paths)
+        return summary
+
+    def _metrics(self, names: Sequence[str] | None, vgg_weights: Path | None) -> dict[str, Any]:
+        usual = [*(("psnr", "ssim") if self.references else ("niqe",)), *(("loe",) if self.inputs else ())]
+        metrics = {}
+        for name in names or usual:
+            traits = traits_of((options := METRICS[name])["type"])
+            if (traits.needs_reference and not self.references) or (traits.needs_input and not self.inputs):
+                raise CSDError(f"{name} needs {'--input' if traits.needs_input else '--reference'}.")
+            local = {"vgg_weights": vgg_weights and str(vgg_weights)} if "vgg_weights" in options else {}
+            metrics[name] = options | local | {"better": traits.better}
+        return metrics
+
+    def _samples(self) -> list[Sample]:
+        results, _ = list_images_below(self.results)
+        references, inputs = (
+            partners(results, list_images_below(folder)[0], role) if folder else [None] * len(results)
+            for role, folder in {"reference": self.references, "input": self.inputs}.items()
+        )
+        return list(zip(results, references, inputs, strict=True))
+
+    def _scored_before(self, folder: Path) -> dict[str, Any] | None:
+        """The sets in a run that this command made."""
+        file = folder / "options.yml"
+        return yaml.safe_load(file.read_bytes()).get("scored") if file.exists() else None
+
+    def _write(self, summary: Summary, folder: Path, paths: dict[str, str]) -> None:
+        """A method's sets gather in one run. Any other run of its name, or other pictures for the set, move aside."""
+        roots = {"dataroot_results": self.results, "dataroot_gt": self.references, "dataroot_lq": self.inputs}
+        this = {key: str(path.absolute()) for key, path in roots.items() if path}
+        opt = {"name": self.name, "root_path": str(Path.cwd()), "path": paths, "is_train": False, "data": this}
+        scored = self._scored_before(folder)
+        if scored is None or scored.get(self.data_set, this)["dataroot_results"] != this["dataroot_results"]:
+            check_folder(opt)
+            open_folder(opt, done=0)
+            scored = {}
+        opt |= {"manual_seed": None, "world_size": 1, "num_gpu": 0}
+        record_run({"name": self.name, "scored": scored | {self.data_set: this}}, opt)
+        scores = {name: entry.scores for name, entry in summary.images.items()}
+        write_scores(folder / "scores" / f"{self.data_set}.csv", scores)
+        summary.write(folder)
+
+
+def _scored(sample: Sample, metrics: dict[str, Any]) -> tuple[Sample, ImageRecord]:
+    result, reference, dark = sample
+    images, dark_pixels = {"img": to_bytes(result.pixels())}, to_bytes(dark.pixels()) if dark else None
+    if reference:
+        images["img2"] = to_bytes(reference.pixels())
+        check_sizes(Pair(result, reference), images["img"].shape, images["img2"].shape)
+    return sample, ImageRecord(
+        source=dark.path if dark else "",
+        scores={name: measure(options, images, dark_pixels) for name, options in metrics.items()},
+        picture=str(Path(result.path).absolute()) if isinstance(result, FileImage) else None,
+        reference=reference.path if reference else None,
+        source_checksum=checksum(dark_pixels),
+        reference_checksum=checksum(images.get("img2")),
+    )

@@ -1,0 +1,54 @@
+"""What a run records of its latest scores on one data set, for `basicsr report`."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from csd_basicsr.storage.atomic import write_json
+
+FORMAT = 2  # 1 lacks the fields that have defaults
+SELF_ENSEMBLE = " (self-ensemble)"  # ends the name of each metric that was scored with it
+
+
+@dataclass
+class ImageRecord:
+    source: str  # the input's file, or its name in an LMDB
+    scores: dict[str, float] = field(default_factory=dict)
+    seconds: float | None = None
+    picture: str | None = None  # the result's file, from the run's folder
+    reference: str | None = None
+    source_checksum: int | None = None
+    reference_checksum: int | None = None
+
+
+@dataclass
+class Summary:
+    data_set: str
+    inputs: str | None
+    parameters: int | None
+    metrics: dict[str, dict[str, Any]]  # each with its mean, which way is better, and its convention
+    images: dict[str, ImageRecord]
+    references: str | None = None
+    network: str | None = None
+    multiply_adds: int | None = None
+
+    @classmethod
+    def from_json(cls, record: dict[str, Any]) -> "Summary":
+        images = {name: ImageRecord(**entry) for name, entry in record["images"].items()}
+        fields: dict[str, Any] = {key: value for key, value in record.items() if key != "format"} | {"images": images}
+        return cls(**fields)
+
+    def write(self, run_folder: Path) -> None:
+        write_json(run_folder / "scores" / f"{self.data_set}.json", {"format": FORMAT} | asdict(self))
+
+    def has_the_images_of(self, other: "Summary") -> bool:
+        """By their pixels, wherever both know them. Else the names and the places have to do."""
+        sides = [(self._checksums(side), other._checksums(side)) for side in ("source", "reference")]
+        if known := [ours == theirs for ours, theirs in sides if ours and theirs]:
+            return all(known)
+        places = {self.inputs, other.inputs} - {None}
+        return self.data_set == other.data_set and self.images.keys() == other.images.keys() and len(places) < 2
+
+    def _checksums(self, side: str) -> list[int]:
+        checksums = [getattr(entry, f"{side}_checksum") for entry in self.images.values()]
+        return [] if None in checksums else sorted(checksums)
