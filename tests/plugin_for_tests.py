@@ -89,6 +89,15 @@ class Enlarger(nn.Upsample):
     pass
 
 
+@ARCH_REGISTRY.register()
+class TwoResults(nn.Conv2d):
+    def __init__(self):
+        super().__init__(3, 3, 1)
+
+    def forward(self, image):
+        return super().forward(image), image
+
+
 @LOSS_REGISTRY.register()
 class OnceNaNLoss(nn.L1Loss):
     """NaN at one call only, and with finite gradients: the hardest case to notice."""

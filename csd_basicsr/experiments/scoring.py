@@ -1,6 +1,7 @@
 """Scoring a folder of any method's pictures, as a run that `basicsr report` reads."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -47,8 +48,6 @@ class Scoring(NamedTuple):
             with patched("metrics", ssim):
                 scored = examine(lambda sample: _scored(sample, metrics), samples, "Scoring")
             entries = {(dark or reference or result).name: entry for (result, reference, dark), entry in scored}
-            if len(entries) < len(scored):  # several exposures of one reference, and no inputs to name them by
-                entries = {sample[0].name: entry for sample, entry in scored}
             means = {metric: mean_of(metric, entries) for metric in metrics}
             inputs, references = (str(path.absolute()) if path else None for path in (self.inputs, self.references))
             summary = Summary(self.data_set, inputs, None, described(metrics, means), entries, references)
@@ -68,11 +67,12 @@ class Scoring(NamedTuple):
 
     def _samples(self) -> list[Sample]:
         results, _ = list_images_below(self.results)
-        references, inputs = (
-            partners(results, list_images_below(folder)[0], role) if folder else [None] * len(results)
-            for role, folder in {"reference": self.references, "input": self.inputs}.items()
+        inputs = self.inputs and partners(results, list_images_below(self.inputs)[0], "input")
+        # Only the inputs can show that several results of one reference are exposures, and not stray files.
+        references = self.references and partners(
+            inputs or results, list_images_below(self.references)[0], "reference", may_share=bool(inputs)
         )
-        return list(zip(results, references, inputs, strict=True))
+        return list(zip_longest(results, references or (), inputs or ()))
 
     def _scored_before(self, folder: Path) -> dict[str, Any] | None:
         """The sets in a run that this command made."""

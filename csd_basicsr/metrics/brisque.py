@@ -15,7 +15,10 @@ CONVENTION = "BRISQUE by the brisque package, with its model from LIVE, on grey,
 
 @cache
 def _model() -> Any:
-    return require("brisque", "BRISQUE", "brisque").BRISQUE()
+    model = require("brisque", "BRISQUE", "brisque").BRISQUE()
+    scale = model.scale_features
+    model.scale_features = lambda features: scale(np.hstack(features))  # it makes floats in a way that NumPy 2.4 ended
+    return model
 
 
 @register_metric(MetricTraits("lower", False, lambda _options: CONVENTION, load=lambda _options: _model()))
