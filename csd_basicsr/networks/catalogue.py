@@ -27,3 +27,8 @@ def network_class(name: str) -> Any:
 
 def build_network(options: dict[str, Any]) -> Any:
     return network_class(options["type"])(**{key: value for key, value in options.items() if key != "type"})
+
+
+def found_from(weights: str) -> dict[str, Any]:
+    """The options for whichever network a file holds."""
+    return {"type": "CSDChain", "stages": [{"weights": weights}]}

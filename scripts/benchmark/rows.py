@@ -83,6 +83,13 @@ def runs(flags: argparse.Namespace) -> Iterator[Row]:
     yield Row("basicsr test", ours, {"stock BasicSR": stock})
 
 
+def scoring(flags: argparse.Namespace) -> Iterator[Row]:
+    inference.write_photos(folder := Path("references"), flags.photos // 10)
+    inference.python("-m", "csd_basicsr", "enhance", folder, "-o", "scored")()
+    ours, stock = (partial(training.scoring, Path("scored"), folder, ours) for ours in (True, False))
+    yield Row(f"basicsr score, {flags.photos // 10} pairs", ours, {"BasicSR's PSNR and SSIM": stock})
+
+
 def files(flags: argparse.Namespace) -> Iterator[Row]:
     inference.write_photos(folder := Path("photos"), flags.photos)
     inference.write_clip(clip := Path("clip.mp4"), flags.frames)
@@ -102,4 +109,4 @@ def start(_flags: argparse.Namespace) -> Iterator[Row]:
     yield Row("basicsr enhance, one photo", partial(command, "enhance", "one"), baselines)
 
 
-GROUPS = {group.__name__: group for group in (paper, photo, sizes, steps, runs, files, start)}
+GROUPS = {group.__name__: group for group in (paper, photo, sizes, steps, runs, scoring, files, start)}

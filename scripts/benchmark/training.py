@@ -1,4 +1,4 @@
-"""The sides that train and test."""
+"""The sides that train, test and score."""
 
 import sys
 from functools import partial
@@ -49,6 +49,23 @@ def testing(lol: Path, ours: bool) -> Work:
             basicsr.test.test_pipeline(".")
         elif main(["test", *sys.argv[1:]]):
             raise RuntimeError("basicsr test failed.")
+
+    return work
+
+
+def scoring(results: Path, references: Path, ours: bool) -> Work:
+    import cv2
+    from basicsr.metrics import calculate_psnr, calculate_ssim
+
+    from csd_basicsr.cli import main
+
+    def work() -> None:
+        if not ours:
+            for file in references.iterdir():
+                pair = cv2.imread(str(results / file.name)), cv2.imread(str(file))
+                print(calculate_psnr(*pair, 0), calculate_ssim(*pair, 0))
+        elif main(["score", str(results), "--reference", str(references)]):
+            raise RuntimeError("basicsr score failed.")
 
     return work
 

@@ -39,6 +39,8 @@ def test_basicsr_has_every_method_that_we_correct():
         "_finite_weights",
         "_record",
         "_scored",
+        "_fit_network",
+        "multiply_adds",
     }
     assert {name for name in ours if not hasattr(BaseModel, name)} - {"__annotations__"} == added
 

@@ -56,7 +56,9 @@ def test_scores_are_the_libraries_own(basicsr, random_vgg, library_backbones):
     }
     command = "score", "result", "--reference", "reference", "--vgg-weights", random_vgg
     said = basicsr(*command, "--metrics", *theirs).out
-    assert read_scores("results/result/scores/reference.csv")["a"] == pytest.approx(theirs, abs=1e-4)
+    assert read_scores("results/result/scores/reference.csv")["a"] == pytest.approx(
+        {name: float(score) for name, score in theirs.items()}, abs=1e-4
+    )
     assert "LPIPS 0.1 on torchvision's VGG-16" in said and "AlexNet" in said and min(theirs.values()) > 1e-3
 
     result = pair[0].requires_grad_()

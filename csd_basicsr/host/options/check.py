@@ -15,6 +15,7 @@ from csd_basicsr.host.options.option_file import OptionFile
 from csd_basicsr.host.options.problems import Problems
 from csd_basicsr.host.options.sections import check_section
 from csd_basicsr.host.options.values import Checkpoint, ExistingPath, Mapping, nearest
+from csd_basicsr.networks.catalogue import found_from
 from csd_basicsr.user_plugins import import_plugin
 
 
@@ -52,11 +53,10 @@ def check_options(file: OptionFile, is_train: bool) -> None:
 
 
 def _take_network_from_weights(problems: Problems, options: Mapping) -> None:
-    """As the one stage of a chain, which finds the network from the file."""
     keys = "path", "pretrain_network_g"
     if not (weights := options["path"].pop("pretrain_network_g", None)):
         problems.add(keys, None, "is required, or a network_g whose stages all have weights")
-    options["network_g"] = {"type": "CSDChain", "stages": [{"weights": problems.typed(keys, weights, Checkpoint)}]}
+    options["network_g"] = found_from(problems.typed(keys, weights, Checkpoint))
     problems.raise_any()
 
 
