@@ -84,9 +84,11 @@ def train() -> Trial:
     start = ["train", "-opt", str(files("csd_basicsr.options") / "train_litecsdnet_lol.yml"), "--force_yml", "name=run"]
     start += ["num_gpu=0", "train:total_iter=40", "train:perceptual_opt=none", "logger:save_checkpoint_freq=1"]
     start += ["datasets:train:gt_size=32", "datasets:train:num_worker_per_gpu=1", "val=none"]
+    archived: set[Path] = set()  # and checked; they change no more
 
     def check() -> None:
-        for run in Path("experiments").glob("run*/options.yml"):
+        for run in set(Path("experiments").glob("run*/options.yml")) - archived:
+            archived.update([run] if "_archived_" in str(run) else [])
             network = yaml.safe_load(run.read_bytes())["network_g"]["type"]
             assert all(type(load_network(file)).__name__ == network for file in run.parent.glob("models/*.pth"))
             for state in run.parent.glob("training_states/*.state"):
