@@ -1,5 +1,6 @@
 """Scoring a folder of any method's pictures, as a run that `basicsr report` reads."""
 
+import warnings
 from collections.abc import Sequence
 from itertools import zip_longest
 from pathlib import Path
@@ -45,7 +46,8 @@ class Scoring(NamedTuple):
                 default_device()  # they follow it to a GPU
             for options in metrics.values():
                 traits_of(options["type"]).load(options)
-            with patched("metrics", ssim):
+            with patched("metrics", ssim), warnings.catch_warnings():
+                warnings.simplefilter("ignore", RuntimeWarning)  # NIQE's, about flat blocks that it then leaves out
                 scored = examine(lambda sample: _scored(sample, metrics), samples, "Scoring")
             entries = {(dark or reference or result).name: entry for (result, reference, dark), entry in scored}
             means = {metric: mean_of(metric, entries) for metric in metrics}

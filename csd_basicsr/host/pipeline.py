@@ -26,14 +26,10 @@ from csd_basicsr.host.options.request import Request, read_options, runtime_opti
 from csd_basicsr.host.patches import patched
 from csd_basicsr.host.stock_data import build_checked_dataset, repair_stock_datasets
 from csd_basicsr.host.supervisor import Supervisor
-from csd_basicsr.networks.foreign import one_picture
-from csd_basicsr.networks.generator import Decomposition
 from csd_basicsr.runs.folders import check_folder, open_folder, tensorboard_folder
 from csd_basicsr.runs.scores import score_table
 from csd_basicsr.storage.locks import owning
 from csd_basicsr.tuning.devices import is_out_of_memory
-
-SINGLE_RESULT_STEPS = "csd_basicsr.", "basicsr.models.sr", "basicsr.models.esrgan"  # a plugin's may take several
 
 
 def train(flags: Namespace) -> None:
@@ -127,16 +123,9 @@ class Pipeline:
 
     def build_supervised_model(self, opt: dict[str, Any]) -> Supervisor:
         join_pixel_loss(model := hosted(opt["model_type"])(deepcopy(opt)))
-        if model.optimize_parameters.__module__.startswith(SINGLE_RESULT_STEPS):
-            self.cleanup.enter_context(model.net_g.register_forward_hook(_refuse_several_results))
         supervisor = Supervisor(model, self.sampler, self.val_loaders, self.tb_logger, self.ranks, self.begin)
         supervisor.watch(self.cleanup)
         return supervisor
-
-
-def _refuse_several_results(network: Any, _inputs: Any, result: Any) -> None:
-    if not isinstance(result, Decomposition):
-        one_picture(network, result)
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from csd_basicsr.host.forecast import forecasting
 from csd_basicsr.host.loader import seed_generators
 from csd_basicsr.host.model import HostModel
 from csd_basicsr.host.sampler import IterationSampler
+from csd_basicsr.networks.foreign import one_picture
 from csd_basicsr.runs.folders import parent_run
 from csd_basicsr.runs.history import History, read_history
 
@@ -101,7 +102,12 @@ class Supervisor:
         self.model.feed_data(batch)
 
     def optimize_parameters(self, current_iter: int) -> None:
-        self.model.optimize_parameters(current_iter)
+        try:
+            self.model.optimize_parameters(current_iter)
+        except (AttributeError, TypeError):  # as from a loss that is given a tuple
+            if isinstance(output := getattr(self.model, "output", None), tuple | list | dict):
+                one_picture(self.model.get_bare_model(self.model.net_g), output)
+            raise
         self._begin()
         self.done = current_iter
         self.bar.update()

@@ -94,7 +94,7 @@ class Validation(BaseModel):
         """A model with a test of its own may do anything with its network, so that is left alone."""
         name = "net_g_ema" if hasattr(self, "net_g_ema") else "net_g"
         network, val = getattr(self, name), self.opt["val"]
-        if type(self).test is SRModel.test:
+        if (type(self).test, type(self).get_current_visuals) == (SRModel.test, SRModel.get_current_visuals):
             fitted = Tiled(network, val["tile"], self.device) if val.get("tile") else Padded(network)
             stack.enter_context(patch.object(self, name, fitted))
         elif val.get("tile"):

@@ -17,6 +17,7 @@ from csd_basicsr.host.further_losses import compare, further_keys
 from csd_basicsr.host.model import HostModel
 from csd_basicsr.host.options.values import CountFromZero, Section
 from csd_basicsr.models import visualisation
+from csd_basicsr.networks.foreign import one_picture
 from csd_basicsr.networks.generator import Generator
 from csd_basicsr.tuning.precision import mixed_dtype, without_tf32
 from csd_basicsr.tuning.tune import tune
@@ -140,7 +141,7 @@ class CSDBaseModel(SRModel, HostModel, ABC):
         """Set `self.output`, and return the terms on the decomposition."""
         context = {"thumbnail": self.thumbnail} if isinstance(self.get_bare_model(self.net_g), Generator) else {}
         if not self.losses.keys() & DECOMPOSITION_LOSSES:
-            self.output = self.net_g(self.lq, **context).float()
+            self.output = one_picture(self.get_bare_model(self.net_g), self.net_g(self.lq, **context)).float()
             return {}
         parts, terms = self.net_g(self.lq, decompose=True, **context), {}
         self.output = parts.enhanced

@@ -49,6 +49,7 @@ class PublishedNetwork(nn.Module):
         sides = [rounded_up(torch.sym_max(side, self.needs.minimum), self.needs.multiple_of) for side in size]
         height, width = [max(sides)] * 2 if self.needs.square else sides
         padded = pad_to(image, height, width, is_centred=False)
-        result = self.call(self.model, padded.reshape(-1, self.channels, *padded.shape[2:]))
+        planes = padded.reshape(-1, self.channels, *padded.shape[2:]).clone()  # some, such as RCAN, overwrite it
+        result = self.call(self.model, planes)
         result = result.reshape(-1, 3, *result.shape[2:])
         return crop_to(result, size[0], size[1], self.description.scale, is_centred=False).to(image.dtype)

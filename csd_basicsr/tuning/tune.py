@@ -26,4 +26,5 @@ def tune(module: Module) -> Module:
                 layer.__class__ = fast_form(layer)
                 if any(fnmatchcase(name, pattern) for pattern in network.sensitive):
                     layer.__class__ = in_float32(type(layer))  # type: ignore[arg-type]
-    return module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    # `to` would also try it on tensors of five dimensions, and fail.
+    return module._apply(lambda tensor: tensor.to(memory_format=torch.channels_last) if tensor.ndim == 4 else tensor)

@@ -10,7 +10,7 @@ import spandrel
 import torch
 from basicsr.archs import build_network
 from safetensors.torch import save_file
-from spandrel.architectures import ESRGAN, DnCNN, HVICIDNet, NAFNet, RetinexFormer, SCUNet, SwinIR
+from spandrel.architectures import ESRGAN, RCAN, DnCNN, FFTformer, HVICIDNet, NAFNet, RetinexFormer, SCUNet, SwinIR
 from support import checkpoint, night, read_scores, same_tensors, write_image
 from torch import nn
 from torch.testing import assert_close
@@ -24,6 +24,8 @@ SMALL = {
     "SCUNet": lambda: SCUNet.SCUNet(config=[1] * 7),
     "DnCNN": lambda: DnCNN.DnCNN(in_nc=3, out_nc=3, nc=4, nb=4),
     "RetinexFormer": lambda: RetinexFormer.RetinexFormer(n_feat=8, stage=1, num_blocks=[1, 1, 1]),
+    "RCAN": lambda: RCAN.RCAN(n_resgroups=1, n_resblocks=1, n_feats=16, scale=2),  # overwrites its input
+    "FFTformer": lambda: FFTformer.FFTformer(dim=4, num_blocks=[1, 1, 1], num_refinement_blocks=1),  # 5-D weights
     "HVI-CIDNet": lambda: HVICIDNet.HVICIDNet(channels=[8, 8, 16, 16]),
 }
 BASICSRS = {  # with the key that their authors publish them under
@@ -44,7 +46,7 @@ def published(name, file="theirs.pth"):
 @pytest.mark.parametrize("name", SMALL)
 @torch.no_grad()
 def test_a_file_gives_what_spandrel_does_alone_and_from_a_chains_checkpoint(name):
-    theirs = spandrel.ModelLoader().load_from_file(published(name))(IMAGE)
+    theirs = spandrel.ModelLoader().load_from_file(published(name))(IMAGE.clone())
     assert_close(load_network("theirs.pth")(IMAGE).clamp(0, 1), theirs)
     pixels = Enhancer("theirs.pth", full_precision=True)(IMAGE[0].permute(1, 2, 0).numpy())
     assert_close(torch.from_numpy(pixels).permute(2, 0, 1)[None], theirs, atol=1e-3, rtol=0)
