@@ -44,7 +44,7 @@ setup(
         "tb-nightly",
         "tifffile>=2024.8.30",
         "torch>=2.6",  # before that, a crafted file could run code despite weights_only
-        "torchmetrics>=1.7",
+        "torchmetrics>=1.9",
         "torchvision>=0.21",
         "tqdm>=4.60",
     ],

@@ -21,6 +21,7 @@ ROOT = Path(__file__).parents[1]
 OPTIONS, FIXTURES = ROOT / "options", ROOT / "tests" / "fixtures"
 PUBLIC_DATA = ROOT.parent / "shared" / "data"
 needs_public_data = pytest.mark.skipif(not PUBLIC_DATA.is_dir(), reason="needs public photos in ../shared/data")
+CAN_EXPORT = torch.__version__ >= "2.9"
 needs_cuda = pytest.mark.cuda
 
 LITE = OPTIONS / "train_litecsdnet_lol.yml"

@@ -14,6 +14,7 @@ from csd_basicsr.media.extras import require
 from csd_basicsr.storage.atomic import writing
 
 PACKAGES = "onnx onnxruntime onnxscript"
+OLDEST_TORCH = "2.9"  # 2.6 fails on BatchNorm, and pads tiny pictures wrongly
 TRACED_SHAPE, CHECKED_SHAPES = (2, 3, 75, 109), ((1, 3, 128, 96), (1, 3, 37, 203))
 LARGEST_DIFFERENCE = 0.5  # in grey levels
 OPSET, FREE_AXES = 18, {0: "batch", 2: "height", 3: "width"}
@@ -31,6 +32,8 @@ class Clamped(nn.Module):
 @torch.no_grad()
 def export(network: nn.Module, path: Path) -> float:
     """Write the file only if it agrees with the network, and return their largest difference in grey levels."""
+    if torch.__version__ < OLDEST_TORCH:
+        raise CSDError(f"Export needs PyTorch {OLDEST_TORCH} or newer; run: pip install -U torch torchvision")
     require("onnxscript", "Export", PACKAGES)
     runtime = require("onnxruntime", "Export", PACKAGES)
     runtime.disable_telemetry_events()

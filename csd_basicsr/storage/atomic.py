@@ -42,7 +42,7 @@ def explained(path: Path) -> Iterator[None]:
         raise CSDError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
-def write_whole(path: Path, content: bytes | memoryview) -> None:
+def write_whole(path: Path, content: bytes) -> None:
     with writing(path) as file:
         file.write(content)
 

@@ -1,6 +1,7 @@
 import tracemalloc
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from basicsr.metrics import calculate_psnr, calculate_ssim
@@ -63,7 +64,9 @@ def test_scoring_a_tests_pictures_repeats_its_scores_and_never_moves_them(basics
     assert read_scores("results/again/scores/LOL.csv") == read_scores("results/run/scores/LOL.csv")
 
 
-def test_memory_does_not_grow_with_the_pictures(basicsr):
+def test_memory_does_not_grow_with_the_pictures(basicsr, monkeypatch):
+    monkeypatch.setattr(cv2, "getNumThreads", lambda: 1)  # or the peak depends on how the threads overlap
+
     def peak(count):
         write_pairs(str(count), count, size=(120, 160))
         tracemalloc.start()

@@ -8,11 +8,13 @@ import onnxruntime
 import pytest
 import torch
 from PIL import Image
-from support import ROOT, night, saved
+from support import CAN_EXPORT, ROOT, night, saved
 
 from csd_basicsr import Enhancer
 from csd_basicsr.inference import export
 from csd_basicsr.networks.catalogue import build_network
+
+pytestmark = pytest.mark.skipif(not CAN_EXPORT, reason="needs a newer PyTorch")
 
 
 def assert_same_at_any_size(model):
