@@ -1,6 +1,8 @@
 """The `basicsr` command. Each sub-command imports torch and BasicSR only once it runs."""
 
 import argparse
+import atexit
+import gc
 import signal
 import sys
 from collections.abc import Sequence
@@ -22,6 +24,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         subparser.set_defaults(run=command.run)
     # torch.distributed.launch puts this flag before the command; the rank is in the environment as well.
     parser.add_argument("--local_rank", "--local-rank", type=int, help=argparse.SUPPRESS)
+    atexit.register(gc.freeze)  # or Python spends half a second on PyTorch's objects as it ends
     try:
         parsed = parser.parse_args(arguments)
         parsed.run(parsed)

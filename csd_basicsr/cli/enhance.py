@@ -4,16 +4,17 @@ import argparse
 import sys
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from csd_basicsr.cli.flags import add_model_flags, at_least, chosen_models
 from csd_basicsr.cli.signals import stopping_cleanly
 from csd_basicsr.errors import CSDError
-from csd_basicsr.inference.jobs import Plan, make_plan, new_folder
 from csd_basicsr.paths import user_path
-from csd_basicsr.storage.provenance import Content
 from csd_basicsr.tuning.allocator import limit_kernel_caches
 from csd_basicsr.weights import locate_existing
+
+if TYPE_CHECKING:
+    from csd_basicsr.inference.jobs import Plan
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,6 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(flags: argparse.Namespace) -> None:
+    from csd_basicsr.inference.jobs import make_plan, new_folder
+    from csd_basicsr.storage.provenance import Content
+
     choices = {key: getattr(flags, key) for key in ("strength", "full_precision", "network_type", "tile")}
     models = chosen_models(flags)
     files = [*map(locate_existing, models), *filter(Path.is_file, map(user_path, flags.plugin))]
@@ -52,7 +56,7 @@ def run(flags: argparse.Namespace) -> None:
         raise CSDError(f"{_files(len(plan.refused))} could not be enhanced.")
 
 
-def _enhance(plan: Plan, models: list[str], choices: dict[str, Any]) -> int:
+def _enhance(plan: "Plan", models: list[str], choices: dict[str, Any]) -> int:
     """Return how many jobs went well, and note the others in the plan."""
     from tqdm import tqdm
 

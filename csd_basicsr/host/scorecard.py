@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path, PurePath
 from typing import Any
 
+import cv2
 import torch
-from basicsr.utils import imwrite, tensor2img
+from basicsr.utils import imwrite
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.host.measuring import checksum, measure
@@ -30,10 +31,10 @@ def named_batches(loader: Any) -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def _as_picture(batch: Any) -> Pixels | None:
-    """A copy, since BasicSR clamps what it is given."""
-    return (
-        tensor2img(batch.clone()) if torch.is_tensor(batch) and batch.ndim == 4 and batch.shape[1] in (1, 3) else None
-    )
+    """8-bit BGR or grey, as BasicSR's `tensor2img` gives, in a fraction of its time."""
+    if not (torch.is_tensor(batch) and batch.ndim == 4 and batch.shape[1] in (1, 3)):
+        return None
+    return cv2.merge(list((255 * batch[0].float()).round_().clamp_(0, 255).byte().numpy()[::-1]))
 
 
 class Scorecard:
