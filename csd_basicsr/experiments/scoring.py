@@ -40,8 +40,9 @@ class Scoring(NamedTuple):
         if not (stays_inside(self.name) and stays_inside(self.data_set)):
             raise CSDError(f"--name or --set {NOT_INSIDE}.")
         metrics, samples = self._metrics(names, vgg_weights), self._samples()
-        folder = Path((paths := run_paths(Path.cwd(), self.name, is_train=False))["log"])
-        with owning(folder):
+        opt = self._as_run()
+        with owning(folder := Path(opt["path"]["log"])):
+            check_folder(opt)
             if any("vgg_weights" in options or "backbone" in options for options in metrics.values()):
                 default_device()  # they follow it to a GPU
             for options in metrics.values():
@@ -53,7 +54,7 @@ class Scoring(NamedTuple):
             means = {metric: mean_of(metric, entries) for metric in metrics}
             inputs, references = (str(path.absolute()) if path else None for path in (self.inputs, self.references))
             summary = Summary(self.data_set, inputs, None, described(metrics, means), entries, references)
-            self._write(summary, folder, paths)
+            self._write(summary, folder, opt)
         return summary
 
     def _metrics(self, names: Sequence[str] | None, vgg_weights: Path | None) -> dict[str, Any]:
@@ -76,22 +77,20 @@ class Scoring(NamedTuple):
         )
         return list(zip_longest(results, references or (), inputs or ()))
 
-    def _scored_before(self, folder: Path) -> dict[str, Any] | None:
-        """The sets in a run that this command made."""
-        file = folder / "options.yml"
-        return yaml.safe_load(file.read_bytes()).get("scored") if file.exists() else None
-
-    def _write(self, summary: Summary, folder: Path, paths: dict[str, str]) -> None:
-        """A method's sets gather in one run. Any other run of its name, or other pictures for the set, move aside."""
+    def _as_run(self) -> dict[str, Any]:
+        """What the code for runs' folders and records looks for in a test's options."""
         roots = {"dataroot_results": self.results, "dataroot_gt": self.references, "dataroot_lq": self.inputs}
-        this = {key: str(path.absolute()) for key, path in roots.items() if path}
-        opt = {"name": self.name, "root_path": str(Path.cwd()), "path": paths, "is_train": False, "data": this}
-        scored = self._scored_before(folder)
+        data = {key: str(path.absolute()) for key, path in roots.items() if path}
+        place = {"name": self.name, "root_path": str(Path.cwd()), "path": run_paths(Path.cwd(), self.name, False)}
+        return place | {"data": data, "is_train": False, "manual_seed": None, "world_size": 1, "num_gpu": 0}
+
+    def _write(self, summary: Summary, folder: Path, opt: dict[str, Any]) -> None:
+        """A method's sets gather in one run. Any other run of its name, or other pictures for the set, move aside."""
+        file, this = folder / "options.yml", opt["data"]
+        scored = yaml.safe_load(file.read_bytes()).get("scored") if file.exists() else None
         if scored is None or scored.get(self.data_set, this)["dataroot_results"] != this["dataroot_results"]:
-            check_folder(opt)
             open_folder(opt, done=0)
             scored = {}
-        opt |= {"manual_seed": None, "world_size": 1, "num_gpu": 0}
         record_run({"name": self.name, "scored": scored | {self.data_set: this}}, opt)
         scores = {name: entry.scores for name, entry in summary.images.items()}
         write_scores(folder / "scores" / f"{self.data_set}.csv", scores)

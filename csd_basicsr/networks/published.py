@@ -1,6 +1,7 @@
 """Other people's networks, which spandrel recognises from their weights alone."""
 
 import math
+import warnings
 from typing import Any
 
 import torch
@@ -28,7 +29,8 @@ class PublishedNetwork(nn.Module):
         import spandrel  # it takes a second or two
 
         try:
-            with no_larger_than(weights):
+            with no_larger_than(weights), warnings.catch_warnings():
+                warnings.simplefilter("ignore", UserWarning)  # about how their authors call PyTorch
                 found: Any = spandrel.MAIN_REGISTRY.load(weights)
         except spandrel.UnsupportedModelError:
             raise UnknownNetworkError(

@@ -3,7 +3,6 @@
 import base64
 import math
 from collections import defaultdict
-from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -50,23 +49,22 @@ class Gallery:
         self.name, self.zooms = data_set.name, zooms
         self.listings: dict[Path, dict[str, StoredImage]] = {}
         self.entries: dict[str, list[Entry]] = defaultdict(list)
-        names: dict[tuple[int | None, int | None], str] = {}
+        self.names: dict[int | None, list[str]] = defaultdict(list)  # by the checksum of an input or a reference
         for title, (run, *_) in methods:
             for name, image in (summary.images if (summary := data_set.of(run)) else {}).items():
                 assert summary
-                self.entries[self._known_as(name, image, run, names)].append(Entry(title, run, summary, image))
+                self.entries[self._known_as(name, image, run)].append(Entry(title, run, summary, image))
         metric, details = next(iter(data_set.summaries[0][1].metrics.items()), ("", {"better": None}))
         self.ranked_by, self.sign = metric.removesuffix(SELF_ENSEMBLE), -1 if details["better"] == "lower" else 1
 
-    def _known_as(
-        self, name: str, image: ImageRecord, run: RunRecord, names: dict[tuple[int | None, int | None], str]
-    ) -> str:
-        """Runs may call one image by different names."""
-        keys = [key for key in ((image.source_checksum, None), (None, image.reference_checksum)) if key != (None, None)]
-        known = next((names[key] for key in keys if key in names), name)
-        if name in self.entries or any(entry.run is run for entry in self.entries.get(known, ())):
-            known = name
-        names |= {key: names.get(key, known) for key in keys}
+    def _known_as(self, name: str, image: ImageRecord, run: RunRecord) -> str:
+        """Runs may call one image by different names, and several images may have one reference."""
+        checksums = list(filter(None, (image.source_checksum, image.reference_checksum)))
+        alike = next(filter(None, map(self.names.get, checksums)), [])
+        free = [other for other in alike if all(entry.run is not run for entry in self.entries[other])]
+        known = free[0] if free and name not in free else name
+        for checksum in checksums:
+            self.names[checksum].append(known)
         return known
 
     def scenes(self) -> list[Scene]:
@@ -104,16 +102,21 @@ class Gallery:
         if not (root and path):
             return None
         if (folder := run.working_directory / root) not in self.listings:
-            self.listings[folder] = {}
-            with suppress(CSDError, OSError):
-                for image in list_images_below(folder)[0]:
-                    is_key = isinstance(image, LmdbImage)
-                    self.listings[folder][image.path if is_key else Path(image.path).relative_to(folder).as_posix()] = (
-                        image
-                    )
+            self.listings[folder] = _listing(folder)
         parts = PurePath(path).parts
         endings = ("/".join(parts[start:]) for start in range(len(parts)))
         return next(filter(None, map(self.listings[folder].get, endings)), None)
+
+
+def _listing(folder: Path) -> dict[str, StoredImage]:
+    try:
+        images, _ = list_images_below(folder)
+    except (CSDError, OSError):
+        return {}
+    return {
+        image.path if isinstance(image, LmdbImage) else Path(image.path).relative_to(folder).as_posix(): image
+        for image in images
+    }
 
 
 def _saved(entry: Entry) -> StoredImage | None:

@@ -77,7 +77,7 @@ def test_runs_without_pictures_or_data_still_report(runs, basicsr):
     shutil.rmtree("low")
     basicsr("report", "experiments/run", "results/run")
     page = Path("report.html").read_text("utf-8")
-    assert "no picture was saved" in page and "no longer at hand" in page and "<td>experiments/run</td>" in page
+    assert "no picture was saved" in page and "not at hand" in page and "<td>experiments/run</td>" in page
     assert "high is not the folder of a run" in basicsr("report", "high", status=1).err
     assert ".html" in basicsr("report", "results/run", "-o", checkpoint(), status=1).err
 
@@ -143,3 +143,15 @@ def test_a_summary_of_format_1_shares_its_columns_with_a_new_one(basicsr, lol):
     file.write_text(json.dumps(kept | {"format": 1, "images": images}))
     basicsr("report", "results/old", "results/new")
     assert Path("report.html").read_text("utf-8").count("<th>psnr ↑</th>") == 1
+
+
+def test_the_gallery_knows_an_image_by_its_pixels(basicsr, page):
+    for method, order in {"first": (0, 1), "second": (1, 0)}.items():
+        for name, seed in enumerate(order):
+            write_image(f"{method}_set/{name}.png", scene(seed))
+            write_image(f"{method}/{name}.png", scene(seed) - 1 - seed)
+        basicsr("score", method, "--reference", f"{method}_set", "--metrics", "psnr")
+    basicsr("report", "results/first", "results/second")
+    page.goto(Path("report.html").resolve().as_uri())
+    captions = page.locator(".pictures figure:not(.reference) figcaption").all_inner_texts()
+    assert [caption.split()[3] for caption in captions] == ["42.110", "42.110", "48.131", "48.131"]
