@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import webbrowser
@@ -72,7 +73,8 @@ def main() -> None:
     picture = FOLDER / "before_after.png"
     sides = FOLDER / "photos/test/low/0-20.png", FOLDER / "results/demo/visualization/demo/0-20_demo.png"
     Image.fromarray(np.hstack([np.asarray(Image.open(side)) for side in sides])).save(picture)
-    basicsr("enhance", "photos/test/low/0-20.png", "-o", "bright", "--compare", "--overwrite")
+    shutil.rmtree("bright", ignore_errors=True)  # an earlier demo's, which may have no record
+    basicsr("enhance", "photos/test/low/0-20.png", "-o", "bright", "--compare")
     print(f"\nBefore and after, with the network just trained: {picture}")
     picture = FOLDER / "bright/0-20.png.compare.jpg"
     print(f"With the shipped weights, which need no training: {picture}")

@@ -1,7 +1,5 @@
 """Rows of changes to one option file, each run over several seeds, and their table."""
 
-import math
-import statistics
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +10,7 @@ from csd_basicsr.experiments.ablations import Rows
 from csd_basicsr.experiments.ownership import claimed
 from csd_basicsr.experiments.run import Means, Run, finish
 from csd_basicsr.host.options.option_file import OptionFile
-from csd_basicsr.runs.scores import write_scores
+from csd_basicsr.runs.scores import spread, write_scores
 from csd_basicsr.storage.atomic import write_whole
 
 
@@ -53,9 +51,3 @@ class Grid(NamedTuple):
 def _summary(row: str, repeats: list[Means]) -> dict[str, str]:
     cells = {key: spread([repeat[key] for repeat in repeats]) for key in repeats[0]}
     return {"row": row, "seeds": str(len(repeats))} | cells
-
-
-def spread(values: list[float]) -> str:
-    """The mean, and the sample's standard deviation."""
-    mean = statistics.fmean(values)
-    return f"{mean:.3f} ± {statistics.stdev(values):.3f}" if len(values) > 1 and math.isfinite(mean) else f"{mean:.3f}"

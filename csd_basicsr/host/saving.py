@@ -13,8 +13,9 @@ from torch import Tensor, nn
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.host.resume import STATE_FORMAT, recipe
-from csd_basicsr.networks.checkpoint import completed, loading, non_finite, read_weights
+from csd_basicsr.networks.checkpoint import loading, non_finite, read_weights
 from csd_basicsr.networks.generator import Generator
+from csd_basicsr.networks.reconciling import completed
 from csd_basicsr.networks.record import RECORD_KEY, encode_record
 from csd_basicsr.storage.atomic import write_whole
 from csd_basicsr.weights import locate

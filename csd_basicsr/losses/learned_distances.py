@@ -1,4 +1,4 @@
-"""torchmetrics' LPIPS and DISTS, on the VGG-16 that the perceptual loss uses, and LPIPS as a loss."""
+"""torchmetrics' LPIPS and DISTS, on the VGG-16 that the perceptual loss uses."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,12 +7,9 @@ from typing import Any
 from unittest.mock import patch
 
 import torch
-from basicsr.utils.registry import LOSS_REGISTRY
-from torch import Tensor, nn
+from torch import nn
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.host.options.values import ExistingPath
-from csd_basicsr.losses.basic_loss import WeightedLoss
 from csd_basicsr.losses.vgg import load_vgg16
 
 SMALLEST_SIDE = 32
@@ -44,17 +41,3 @@ def _our_vgg(builder: str, file: str | None) -> Iterator[None]:
             yield
     except OSError as error:
         raise CSDError(f"torchvision could not download the backbone: {error}") from error
-
-
-@LOSS_REGISTRY.register()
-class CSDLPIPSLoss(WeightedLoss):
-    """LPIPS on VGG-16, the backbone that its authors advise for training."""
-
-    def __init__(self, loss_weight: float = 1.0, vgg_weights: ExistingPath | None = None) -> None:
-        super().__init__(loss_weight)
-        self.lpips = lpips_network("vgg", vgg_weights)
-
-    def forward(self, result: Tensor, reference: Tensor) -> Tensor:
-        if min(result.shape[2:]) < SMALLEST_SIDE:
-            raise CSDError(f"CSDLPIPSLoss needs crops (gt_size) of at least {SMALLEST_SIDE} pixels.")
-        return self.loss_weight * self.lpips(result, reference, normalize=True).float().mean()

@@ -18,7 +18,7 @@ from csd_basicsr.tuning.precision import without_tf32
 
 BACKBONES = {"vgg": "VGG-16", "alex": "AlexNet"}
 WHOLE = "by torchmetrics, on whole RGB images, clamped and rounded to 8 bits, mean over images"
-MOST_PIXELS = 9_000_000  # VGG-16's features of two such pictures fill about 20 GB
+MOST_PIXELS = 9_000_000  # one of VGG-16's first feature maps then has 2.3 GB, and several are held
 _ONE_AT_A_TIME = Lock()  # each uses every core
 
 

@@ -10,11 +10,12 @@ from torch import Tensor, nn
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.networks.catalogue import build_network
-from csd_basicsr.networks.checkpoint import completed, loading, read_checkpoint, read_weights
+from csd_basicsr.networks.checkpoint import loading, read_checkpoint, read_weights
 from csd_basicsr.networks.description import Description
 from csd_basicsr.networks.foreign import described_by_trial, run_padded, title_of
 from csd_basicsr.networks.generator import Decomposition, Generator
 from csd_basicsr.networks.published import PublishedNetwork
+from csd_basicsr.networks.reconciling import completed
 from csd_basicsr.networks.thumbnail import to_thumbnail
 from csd_basicsr.weights import locate
 

@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from csd_basicsr.report.grouping import DataSet, Method, numbered
+from csd_basicsr.runs.scores import spread
 from csd_basicsr.runs.summaries import SELF_ENSEMBLE
 
 Titles = dict[tuple[str, str], str]  # by a metric's name and convention
@@ -58,25 +59,17 @@ def _columns_of(data_set: DataSet, methods: list[Method], titles: Titles) -> Ite
                 title = titles[metric.removesuffix(SELF_ENSEMBLE), details["convention"]]
                 means.setdefault((title, details["better"]), [[] for _ in methods])[row].append(details["mean"])
     for (title, better), rows in means.items():
-        shown = [float(_figure(statistics.fmean(seeds))) if seeds else math.nan for seeds in rows]
+        texts = [_figure(seeds) if seeds else "-" for seeds in rows]
+        shown = [math.nan if text == "-" else float(text.split()[0]) for text in texts]  # equal as printed is a tie
         rivals = [value for value in shown if not math.isnan(value)]
         best = (max if better == "higher" else min)(rivals) if len(rivals) > 1 else None
-        cells = [Cell(_spread(seeds), value == best) for seeds, value in zip(rows, shown, strict=True)]
+        cells = [Cell(text, value == best) for text, value in zip(texts, shown, strict=True)]
         yield Column(data_set.name, f"{title} {'↑' if better == 'higher' else '↓'}", cells)
 
 
-def _spread(values: list[float]) -> str:
-    """The mean, and the sample's standard deviation."""
-    if not values:
-        return "-"
-    mean = _figure(statistics.fmean(values))
-    if len(values) == 1 or not math.isfinite(float(mean)):
-        return mean
-    return f"{mean} ± {statistics.stdev(values):.{len(mean.partition('.')[2])}f}"
-
-
-def _figure(value: float) -> str:
-    return f"{value:.3f}" if abs(value) < 10 else f"{value:.2f}" if abs(value) < 100 else f"{value:.1f}"
+def _figure(values: list[float]) -> str:
+    size = abs(statistics.fmean(values))
+    return spread(values, decimals=3 if size < 10 else 2 if size < 100 else 1)
 
 
 def _costs(method: Method) -> dict[str, str | None]:
@@ -85,7 +78,7 @@ def _costs(method: Method) -> dict[str, str | None]:
     trained = [run.history[-1]["seconds"] for run in method.runs if run.history]
     return {
         "Parameters": next((f"{each.parameters:,}" for each in summaries if each.parameters is not None), None),
-        "GMACs": next((_figure(each.multiply_adds / 1e9) for each in summaries if each.multiply_adds), None),
+        "GMACs": next((_figure([each.multiply_adds / 1e9]) for each in summaries if each.multiply_adds), None),
         "ms per image": f"{1000 * statistics.median(seconds):.1f}" if seconds else None,
         "Training time": str(timedelta(seconds=round(statistics.fmean(trained)))) if trained else None,
     }

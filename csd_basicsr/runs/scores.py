@@ -2,6 +2,8 @@
 
 import csv
 import io
+import math
+import statistics
 from pathlib import Path
 
 from tabulate import tabulate
@@ -28,3 +30,10 @@ def _as_text(name: str) -> str:
 def score_table(scores: Scores) -> str:
     rows = [{"data set": name} | row for name, row in scores.items()]
     return tabulate(rows, headers="keys", floatfmt=".4f", missingval="-", disable_numparse=[0])
+
+
+def spread(values: list[float], decimals: int = 3) -> str:
+    """The mean, and the sample's standard deviation."""
+    mean = statistics.fmean(values)
+    deviation = f" ± {statistics.stdev(values):.{decimals}f}" if len(values) > 1 and math.isfinite(mean) else ""
+    return f"{mean:.{decimals}f}{deviation}"

@@ -14,7 +14,8 @@ import tifffile
 import torch
 from support import AS_STOCK, ROOT, night, write_image, write_pairs
 
-from csd_basicsr import CSDError, load_network
+from csd_basicsr import CSDError, Enhancer, load_network
+from csd_basicsr.metrics.learned import csd_lpips
 from csd_basicsr.networks.record import encode_record
 
 REFUSING = """
@@ -181,3 +182,11 @@ def test_the_manual_shows_how_to_train_from_python(basicsr, lol):
     basicsr("options")
     exec(program, {})
     assert list(Path("experiments").glob("*/models/net_g_latest.pth"))
+
+
+def test_a_result_or_a_learned_metric_that_would_not_fit_is_refused(random_vgg):
+    picture = np.broadcast_to(np.uint8(9), (6000, 8000, 3))
+    with pytest.raises(CSDError, match="result would have 3072 megapixels"):
+        Enhancer(torch.nn.Upsample(scale_factor=8))(picture)
+    with pytest.raises(CSDError, match="up to 9 megapixels"):
+        csd_lpips(picture, picture, vgg_weights=str(random_vgg))

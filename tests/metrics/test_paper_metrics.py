@@ -17,7 +17,7 @@ from support import checkpoint, read_scores, same_tensors, write_image
 from torchmetrics.functional.image import deep_image_structure_and_texture_similarity as dists
 from torchmetrics.functional.image import learned_perceptual_image_patch_similarity as lpips
 
-from csd_basicsr.losses.learned_distances import CSDLPIPSLoss
+from csd_basicsr.losses.lpips_loss import CSDLPIPSLoss
 from csd_basicsr.metrics.loe import csd_loe
 
 REFERENCE = data.astronaut()[100:164, 180:260]
