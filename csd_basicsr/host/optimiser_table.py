@@ -3,6 +3,8 @@
 import pytorch_optimizer
 import torch
 
+from csd_basicsr.host.soap import SOAP
+
 # Those that step on gradients alone and resume exactly. The others want a closure, second derivatives, a whole
 # module, contiguous weights or a switch before each validation, or keep a state that cannot be loaded safely.
 FROM_LIBRARY = """
@@ -16,3 +18,4 @@ FROM_LIBRARY = """
 FROM_TORCH = set(torch.optim.__all__) - {"Optimizer", "LBFGS", "SparseAdam"}
 OPTIMIZERS = {name: value for name, value in vars(pytorch_optimizer).items() if name in FROM_LIBRARY.split()}
 OPTIMIZERS |= {name: value for name in FROM_TORCH if isinstance(value := getattr(torch.optim, name), type)}
+OPTIMIZERS["SOAP"] = SOAP
