@@ -6,7 +6,7 @@ from setuptools import find_packages, setup
 EXTRAS = {
     "brisque": ["brisque>=0.2"],
     "heic": ["pillow-heif>=1"],
-    "onnx": ["onnx>=1.17", "onnxruntime>=1.20", "onnxscript>=0.7.2"],
+    "onnx": ["onnx>=1.17", "onnxscript>=0.7.2"],
     "video": ["av>=17.1"],
 }
 ALL_EXTRAS = [package for packages in EXTRAS.values() for package in packages]
@@ -22,7 +22,7 @@ setup(
     packages=[*find_packages(include=["csd_basicsr*"]), "csd_basicsr.options"],
     package_dir={"csd_basicsr.options": "options"},
     package_data={
-        "csd_basicsr": ["py.typed", "report/page.html", "weights/*"],
+        "csd_basicsr": ["py.typed", "report/page.html", "weights/*.*", "weights/graphs/*"],
         "csd_basicsr.options": ["*.yml", "*.csv"],
     },
     install_requires=[
@@ -33,6 +33,7 @@ setup(
         "jinja2>=3",
         "lmdb>=1.4",
         "numpy>=2",
+        "onnxruntime>=1.20",
         "opencv-python>=4.13.0.90",
         "pillow>=11.3",
         "pydantic>=2.6",

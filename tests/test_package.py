@@ -77,6 +77,7 @@ def test_the_wheel_holds_every_module_and_option_file(tmp_path):
     wanted = {path.relative_to(ROOT).as_posix() for path in (ROOT / "csd_basicsr").rglob("*.py")}
     wanted |= {f"csd_basicsr/options/{path.name}" for path in OPTIONS.glob("*.[yc][ms][lv]")}
     wanted |= {f"csd_basicsr/weights/{name}{suffix}" for name in SHIPPED for suffix in (".pth", ".json")}
+    wanted |= {f"csd_basicsr/weights/graphs/{name}.tile.onnx" for name in SHIPPED}
     wanted.add("csd_basicsr/report/page.html")
     assert wanted <= set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from csd_basicsr.cli.flags import add_model_flags, at_least, chosen_models
 from csd_basicsr.cli.signals import stopping_cleanly
 from csd_basicsr.errors import CSDError
-from csd_basicsr.media.formats import TARGETS
+from csd_basicsr.media.formats import TARGETS, VideoFormat, format_named
 from csd_basicsr.paths import user_path
 from csd_basicsr.tuning.allocator import limit_kernel_caches
 from csd_basicsr.weights import locate_existing
@@ -19,6 +19,8 @@ from csd_basicsr.weights import locate_existing
 if TYPE_CHECKING:
     from csd_basicsr.inference.jobs import Job
     from csd_basicsr.inference.outcomes import Outcome, Tally
+
+LITTLE_BYTES = 5 * 10**6  # about one photo from a phone
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -80,7 +82,16 @@ def _enhance(jobs: list["Job"], models: list[str], choices: dict[str, Any]) -> I
 
     limit_kernel_caches()
     hidden = len(jobs) == 1 or None  # None hides it unless there is a terminal
-    yield from tqdm(run_jobs(Enhancer(models, **choices), jobs), total=len(jobs), unit="file", disable=hidden)
+    enhancer = Enhancer(models, quick_start=_is_little(jobs), **choices)
+    yield from tqdm(run_jobs(enhancer, jobs), total=len(jobs), unit="file", disable=hidden)
+
+
+def _is_little(jobs: list["Job"]) -> bool:
+    """Whether they would be done before PyTorch had started."""
+    sources = [job.source for job in jobs]
+    if any(isinstance(format_named(source), VideoFormat) or not source.is_file() for source in sources):
+        return False
+    return sum(source.stat().st_size for source in sources) <= LITTLE_BYTES
 
 
 def _summarise(tally: "Tally", output: Path, skip_fine: bool, not_pictures: int) -> None:

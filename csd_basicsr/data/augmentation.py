@@ -3,14 +3,13 @@
 import random
 from typing import Annotated, Any, NamedTuple
 
+import cv2
 import numpy as np
 import torch
-from basicsr.data.transforms import augment
-from basicsr.utils import img2tensor
 from pydantic import Field
 
 from csd_basicsr.host.options.values import Count, Number, Section
-from csd_basicsr.media.pixels import Pixels, place_in, thumbnail, to_float
+from csd_basicsr.media.pixels import Pixels, place_in, thumbnail, to_float, to_planes
 from csd_basicsr.networks.description import THUMBNAIL_SIDE
 from csd_basicsr.storage.pairs import Pair
 
@@ -24,7 +23,10 @@ class CropOptions(Section):
 
 
 class Crop(NamedTuple):
-    """The same part of a dark photo and of its reference, with a thumbnail of all of the dark one; in floats."""
+    """The same part of a dark photo and of its reference, with a thumbnail of all of the dark one.
+
+    The parts may stay whole numbers until something needs floats, since those take longer to move about.
+    """
 
     low: Pixels
     high: Pixels
@@ -45,23 +47,29 @@ def cropped_and_flipped(low: Pixels, high: Pixels, opt: dict[str, Any], scale: i
     side = opt["gt_size"] // scale
     rows, columns = window = random_window(low, side)
     enlarged = np.s_[rows.start * scale : rows.stop * scale, columns.start * scale : columns.stop * scale]
-    parts = to_float(mirrored_to(low[window], side)), to_float(mirrored_to(high[enlarged], side * scale))
+    parts = mirrored_to(low[window], side).copy(), mirrored_to(high[enlarged], side * scale).copy()
     return flipped(Crop(*parts, thumbnail(low, THUMBNAIL_SIDE), place_in(all_of(low), window)), opt)
 
 
 def flipped(crop: Crop, opt: dict[str, Any]) -> Crop:
-    top, left, height, width = crop.place
-    (low, high, whole), (mirrored, upside_down, transposed) = augment(
-        list(crop[:3]), opt.get("use_hflip"), opt.get("use_rot"), return_status=True
-    )
-    top, left = 1 - top - height if upside_down else top, 1 - left - width if mirrored else left
-    return Crop(low, high, whole, (left, top, width, height) if transposed else (top, left, height, width))
+    """As BasicSR's `augment` does, which leaves a transposed image slow to read."""
+    images, (top, left, height, width) = list(crop[:3]), crop.place
+    if opt.get("use_hflip") and random.random() < 0.5:
+        images, left = [cv2.flip(image, 1) for image in images], 1 - left - width
+    if opt.get("use_rot") and random.random() < 0.5:
+        images, top = [cv2.flip(image, 0) for image in images], 1 - top - height
+    if opt.get("use_rot") and random.random() < 0.5:
+        images, top, left, height, width = [cv2.transpose(image) for image in images], left, top, width, height
+    low, high, whole = images
+    return Crop(low, high, whole, (top, left, height, width))
 
 
 def darkened(crop: Crop, factors: list[float] | None) -> Crop:
     """Half the time, the dark crop and its thumbnail are divided by a factor from the range."""
-    factor = random.uniform(*factors) if factors and random.random() < 0.5 else 1
-    return crop._replace(low=crop.low / factor, whole=crop.whole / factor)
+    if not (factors and random.random() < 0.5):
+        return crop
+    factor = random.uniform(*factors)
+    return crop._replace(low=to_float(crop.low, factor), whole=crop.whole / factor)
 
 
 def mirrored_to(image: Pixels, side: int) -> Pixels:
@@ -71,6 +79,7 @@ def mirrored_to(image: Pixels, side: int) -> Pixels:
 
 
 def as_sample(images: Crop | tuple[Pixels, Pixels], pair: Pair) -> dict[str, Any]:
-    tensors = dict(zip(("lq", "gt", "thumbnail"), img2tensor(list(images[:3])), strict=False))
+    planes = (to_planes(image, reverse=True) for image in images[:3])
+    tensors = dict(zip(("lq", "gt", "thumbnail"), map(torch.from_numpy, planes), strict=False))
     place = {"place": torch.tensor(images.place)} if isinstance(images, Crop) else {}
     return tensors | place | {"lq_path": pair.low.path, "gt_path": pair.high.path}

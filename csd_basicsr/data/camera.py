@@ -1,6 +1,8 @@
 """What a camera, and whoever passes its picture on, does to a clean scene. Images are float BGR in 0..1."""
 
+import math
 import random
+from functools import cache
 
 import cv2
 import numpy as np
@@ -12,6 +14,7 @@ from csd_basicsr.media.pixels import Pixels
 TINY = 0.01
 GRAIN = 0.1  # the share of the grey noise that the reference keeps, so that surfaces do not turn to wax
 JPEG_BLOCK = 16
+STOCK = 2**21
 
 
 def photographed(crop: Crop) -> Crop:
@@ -21,22 +24,34 @@ def photographed(crop: Crop) -> Crop:
     pixels = (levels + 0.5).clip(0, 255).astype(np.uint8)
     noisy = (_compressed(pixels) if random.random() < 0.5 else pixels) / np.float32(255)
     grain, before, after = (cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) for image in (noisy - dark, dark, reference))
-    reference = (reference + (GRAIN * grain * (after + TINY) / (before + TINY))[..., None]).clip(0, 1)
+    reference = (reference + cv2.merge([GRAIN * grain * (after + TINY) / (before + TINY)] * 3)).clip(0, 1)
     return crop._replace(low=noisy, high=reference)
 
 
 def _noise(side: int) -> Pixels:
-    generator = np.random.default_rng(random.getrandbits(32))
-    noise: Pixels = generator.standard_normal((side, side, 3), np.float32)
-    noise += random.random() * (noise[..., :1] - noise)  # from coloured to grey
+    noise: Pixels
+    noise, grey, share = _normal(side, side, 3), _normal(side, side), random.random()  # from coloured to grey
+    noise = cv2.addWeighted(noise, 1 - share, cv2.merge([grey] * 3), share, 0)
     if random.random() < 0.7:  # demosaicing and a camera's own denoising make the grain coarse
         sigma = random.uniform(0.4, 1.3)
         noise = cv2.GaussianBlur(noise, (5, 5), sigma) * (1 + sigma)
     if random.random() < 0.5:  # and leave blotches of colour
         cells = max(round(side / log_uniform(3, 12)), 1)
-        blotches = generator.standard_normal((cells, cells, 3), np.float32) * np.array([1, 0.3, 0.8], np.float32)
+        blotches = _normal(cells, cells, 3) * np.array([1, 0.3, 0.8], np.float32)
         noise += random.uniform(0, 0.6) * cv2.resize(blotches, (side, side), interpolation=cv2.INTER_CUBIC)
     return noise
+
+
+def _normal(*shape: int) -> Pixels:
+    """A random stretch of numbers that were drawn once, since drawing is slow."""
+    count = math.prod(shape)
+    start = random.randrange(STOCK)
+    return _stock(STOCK * math.ceil(count / STOCK + 1))[start : start + count].reshape(shape)
+
+
+@cache
+def _stock(count: int) -> Pixels:
+    return np.random.default_rng(0).standard_normal(count, np.float32)
 
 
 def _compressed(pixels: Pixels) -> Pixels:

@@ -23,7 +23,7 @@ from csd_basicsr.data.mixed_options import PAIRED_KINDS, MixedOptions, Source
 from csd_basicsr.data.nights import log_uniform, random_lighting
 from csd_basicsr.data.references import well_exposed, with_open_shadows
 from csd_basicsr.errors import CSDError
-from csd_basicsr.media.pixels import Pixels, place_in, resized, shrunk, thumbnail, to_bytes, to_float
+from csd_basicsr.media.pixels import Pixels, place_in, resized, shrunk, thumbnail, to_bytes, to_float, to_planes
 from csd_basicsr.networks.description import THUMBNAIL_SIDE
 from csd_basicsr.storage.images import list_images
 from csd_basicsr.storage.pairs import Pair, check_pairs, examine, find_pairs
@@ -74,7 +74,7 @@ class CSDMixedDataset(Dataset[dict[str, Any]]):
     def __getitem__(self, _index: int) -> dict[str, Any]:
         source, pairs = random.choices(list(zip(self.sources, self.pairs, strict=True)), self.shares)[0]
         pair, kind = random.choice(pairs), source.kind
-        crop = self._cropped(self._decoded(pair, kind), kind)
+        crop = _reframed(self._cropped(self._decoded(pair, kind), kind), REFRAME.get(kind, MOST_REFRAME))
         crop = darkened(_relit(crop) if kind == "nights" else crop, source.darken)
         if kind == "noise":
             crop = _underexposed(crop)
@@ -83,7 +83,6 @@ class CSDMixedDataset(Dataset[dict[str, Any]]):
         if amount := source.sharpen:
             crisp = crop.high + amount * (crop.high - cv2.GaussianBlur(crop.high, (0, 0), 1))
             crop = crop._replace(high=crisp.clip(0, 1))
-        crop = _reframed(crop, REFRAME.get(kind, MOST_REFRAME))
         if source.close_up and random.random() < source.close_up:  # photos of a wall or of fog are rare otherwise
             crop = crop._replace(whole=resized(crop.low, THUMBNAIL_SIDE, THUMBNAIL_SIDE), place=(0.0, 0.0, 1.0, 1.0))
         if self.options.lamps and random.random() < self.options.lamps:
@@ -124,14 +123,16 @@ def _sides_of(pair: Pair, kind: str) -> tuple[Pixels, Pixels]:
 
 
 def _to_side(part: Pixels, side: int) -> Pixels:
-    return to_float(resized(part, side, side)) if len(part) > side else cv2.resize(to_float(part), (side, side))
+    if len(part) < side:
+        return cv2.resize(to_float(part), (side, side))
+    return to_float(resized(part, side, side) if len(part) > side else part)
 
 
 def _relit(crop: Crop) -> Crop:
     lighting = random_lighting()
-    low, high = lighting.relight(crop.high, *_positions(*crop.place, side=len(crop.high)))
-    overview, _ = lighting.relight(crop.whole, *_positions(0, 0, 1, 1, side=OVERVIEW_SIDE))
-    return Crop(low, high, overview, crop.place)
+    low, high = lighting.relight(to_planes(crop.high), *_positions(*crop.place, side=len(crop.high)))
+    whole, _ = lighting.relight(to_planes(crop.whole), *_positions(0, 0, 1, 1, side=THUMBNAIL_SIDE))
+    return Crop(cv2.merge(list(low)), cv2.merge(list(high)), cv2.merge(list(whole)), crop.place)
 
 
 def _underexposed(crop: Crop) -> Crop:

@@ -1,4 +1,7 @@
-"""Turns a well-lit photo into a night photo and its reference. Images are float BGR in 0..1, as displayed."""
+"""Turns a well-lit photo into a night photo and its reference. Images are float BGR in 0..1, as displayed.
+
+They are planes, (3, H, W): NumPy is several times slower where a row has only three values.
+"""
 
 import math
 import random
@@ -11,6 +14,7 @@ from csd_basicsr.media.pixels import Pixels
 
 MOOD = 0.18  # the reference keeps the unevenness of the light to this power, so that it still looks like its scene
 MOST_GAIN = 5  # in a scene with lights, where more would turn night into a grey day
+LUMA = np.array([0.114, 0.587, 0.299], np.float32)
 LAMP_COLOURS = ((1, 1, 1), (1, 1, 1), (0.75, 0.92, 1), (0.35, 0.7, 1), (1, 0.95, 0.8), (0.2, 0.2, 1), (0.6, 1, 0.4))
 SKY_COLOURS = ((1, 1, 1), (0.9, 0.88, 0.85), (1, 0.75, 0.5), (0.9, 0.55, 0.3), (0.8, 0.6, 0.5), (0.4, 0.7, 1))
 
@@ -40,9 +44,9 @@ class Skyline:
         self.sharpness = random.choice((1, 1, 4, 30))  # from hills to buildings
 
     def above(self, ys: Pixels, xs: Pixels) -> Pixels:
-        """(H, W, 1): 1 in the sky, 0 below it."""
+        """(H, W): 1 in the sky, 0 below it."""
         bumps = sum(size * np.tanh(self.sharpness * np.sin(rate * xs + phase)) for size, rate, phase in self.waves)
-        return ((self.height + self.slope * (xs - 0.5) + bumps - ys) * 300).clip(0, 1)[..., None]
+        return ((self.height + self.slope * (xs - 0.5) + bumps - ys) * 300).clip(0, 1)
 
 
 class Backlight:
@@ -52,17 +56,17 @@ class Backlight:
         self.shade, self.contrast = log_uniform(0.14, 0.4), random.uniform(1, 1.3)
         self.highlights_from = random.uniform(0.4, 0.85)
         self.skyline = Skyline() if random.random() < 0.75 else None
-        self.sky = np.array(random.choice(SKY_COLOURS), np.float32) * random.uniform(0.65, 1.15)
+        self.sky = _colour(random.choice(SKY_COLOURS)) * random.uniform(0.65, 1.15)
         self.clouds, self.fade = random.random(), random.uniform(0, 0.6)
 
     def relight(self, photo: Pixels, ys: Pixels, xs: Pixels) -> tuple[Pixels, Pixels]:
-        lit = ((cv2.cvtColor(photo, cv2.COLOR_BGR2GRAY) - self.highlights_from) * 4).clip(0, 1)[..., None]
-        dark = cv2.pow(photo, self.contrast) * self.shade
+        lit = ((np.tensordot(LUMA, photo, 1) - self.highlights_from) * 4).clip(0, 1)
+        dark = _raised(photo, self.contrast) * self.shade
         dark, reference = (_blend(shadows, photo, lit) for shadows in (dark, photo * self.shade ** (1.5 * MOOD)))
         if self.skyline:
-            sky = _blend(_blend(self.sky, 1, self.fade * ys[..., None]), np.sqrt(photo), self.clouds).clip(0, 1)
+            sky = _blend(_blend(self.sky, 1, self.fade * ys), np.sqrt(photo), self.clouds).clip(0, 1)
             above = self.skyline.above(ys, xs)
-            dark, reference = _blend(dark, sky, above), _blend(reference, sky**0.85, above)
+            dark, reference = _blend(dark, sky, above), _blend(reference, _raised(sky, 0.85), above)
         return dark, reference
 
 
@@ -77,29 +81,31 @@ class Night:
         self.lamps = [Spot(random.random(), random.random(), log_uniform(0.004, 0.05)) for _ in range(lamps)]
         self.lamp_colours = np.array(random.choices(LAMP_COLOURS, k=lamps), np.float32)
         warmth = random.uniform(-0.2, 0.6) if pools and random.random() < 0.6 else 0
-        self.tint = np.array([min(1 - warmth, 1), 1 - abs(warmth) * 0.45, min(1 + warmth, 1)], np.float32)
+        self.tint = _colour((min(1 - warmth, 1), 1 - abs(warmth) * 0.45, min(1 + warmth, 1)))
         self.skyline = Skyline() if (pools or lamps) and random.random() < 0.4 else None
         self.sky = log_uniform(0.004, 0.07) * self.tint
         if random.random() < 0.15:  # little or nothing but sky, as with fireworks, the moon or a lens cap
             self.skyline, self.sky = Skyline(lowest=2), max(random.uniform(-0.02, 0.06), 0) * self.tint
 
     def relight(self, photo: Pixels, ys: Pixels, xs: Pixels) -> tuple[Pixels, Pixels]:
-        lit = sum((np.exp(-pool.distance(ys, xs)) for pool in self.pools), np.zeros(photo.shape[:2], np.float32))
-        light = _blend(self.ambient, self.brightest, lit.clip(0, 1))[..., None]
+        lit = sum((np.exp(-pool.distance(ys, xs)) for pool in self.pools), np.zeros(photo.shape[1:], np.float32))
+        light = _blend(self.ambient, self.brightest, lit.clip(0, 1))
         scene = photo * self.tint
-        dark = cv2.pow(scene, self.contrast) * light
+        dark = _raised(scene, self.contrast) * light
         if not (self.pools or self.lamps or self.skyline):
             return dark, scene
-        above = self.skyline.above(ys, xs) if self.skyline else 0
-        dark = _blend(dark, (0.75 + 0.25 * photo) * self.sky, above)
+        if self.skyline:
+            above = self.skyline.above(ys, xs)
+            dark = _blend(dark, (0.75 + 0.25 * photo) * self.sky, above)
         if self.lamps:
-            shine = np.stack([2 / (1 + lamp.distance(ys, xs)) ** 1.3 for lamp in self.lamps], axis=2)
-            dark = _blend(dark, 1, (shine @ self.lamp_colours).clip(0, 1))
+            shine = 2 * _raised(1 + np.stack([lamp.distance(ys, xs) for lamp in self.lamps]), -1.3)
+            dark = _blend(dark, 1, np.tensordot(self.lamp_colours.T, shine, 1).clip(0, 1))
         dark = dark.clip(0, 1)
         # Undoing the light itself would teach that what lies beside something bright gets less, which makes halos.
-        peak = np.maximum.reduce(cv2.split(dark))[..., None]
-        shadows = max(self.ambient ** (1 - MOOD), 1 / MOST_GAIN)
+        peak, shadows = dark.max(axis=0), max(self.ambient ** (1 - MOOD), 1 / MOST_GAIN)
         reference = dark / np.sqrt(_blend(shadows**2 + 0.35 * peak, 1, peak**2))
+        if not self.skyline:
+            return dark, reference
         in_sky = np.minimum(reference, 1.5 * dark + MOST_GAIN * (dark - self.sky).clip(0))
         return dark, _blend(reference, in_sky, above)
 
@@ -114,3 +120,11 @@ def random_lighting() -> Backlight | Night:
 
 def _blend(start: Pixels | float, end: Pixels | float, share: Pixels | float) -> Pixels:
     return np.asarray(start + share * (end - start))
+
+
+def _raised(values: Pixels, power: float) -> Pixels:
+    return cv2.pow(values.ravel(), power).reshape(values.shape)
+
+
+def _colour(bgr: tuple[float, ...]) -> Pixels:
+    return np.array(bgr, np.float32)[:, None, None]

@@ -7,7 +7,6 @@ from torch.utils.data import Dataset
 
 from csd_basicsr.data.augmentation import CropOptions, as_sample, cropped_and_flipped, darkened
 from csd_basicsr.host.options.values import ExistingPath, Section
-from csd_basicsr.media.pixels import to_float
 from csd_basicsr.storage.pairs import check_pairs, find_pairs, listed_pairs
 
 
@@ -44,8 +43,9 @@ class CSDPairedDataset(Dataset[dict[str, Any]]):
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         pair = self.pairs[index]
-        low = pair.low.pixels()
-        high = pair.high.pixels()[: low.shape[0] * self.scale, : low.shape[1] * self.scale]
-        if self.opt["phase"] != "train":
-            return as_sample((to_float(low), to_float(high)), pair)
-        return as_sample(darkened(cropped_and_flipped(low, high, self.opt, self.scale), self.opt.get("darken")), pair)
+        with pair.low.viewed() as low, pair.high.viewed() as high:
+            high = high[: low.shape[0] * self.scale, : low.shape[1] * self.scale]
+            if self.opt["phase"] != "train":
+                return as_sample((low, high), pair)
+            crop = cropped_and_flipped(low, high, self.opt, self.scale)
+        return as_sample(darkened(crop, self.opt.get("darken")), pair)

@@ -6,11 +6,11 @@ import numpy as np
 from csd_basicsr.media.pixels import Pixels, to_float, white_of
 from csd_basicsr.networks.exposure import GREY_LEVEL
 
-NIGHT_MEAN, LEAST_GAIN, MOST_GAIN = 0.42, 5.5, 36  # the shadows' gain would bring a night to that mean
+NIGHT_MEAN, LEAST_GAIN, MOST_GAIN = 0.42, 8.5, 36  # the shadows' gain would bring a night to that mean
 KNEE = 1.0  # the gain has halved where it would have reached this
 VEIL = 0.5  # the share of the darkest tone that is glare or the sensor's offset, and gets no gain
 COLOURLESS = 1.5 * GREY_LEVEL  # around here, colour is mostly rounding
-EDGE = 0.5  # a variance of the brightness's logarithm, above which it is an edge of the light and not a texture
+EDGE = 1.2  # a variance of the brightness's logarithm, above which it is an edge of the light and not a texture
 DAY_MEAN, DAY_WHITE = 0.4, 0.95
 
 

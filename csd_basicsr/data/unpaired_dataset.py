@@ -38,5 +38,5 @@ class CSDUnpairedDataset(Dataset[dict[str, Any]]):
         return as_sample(crop._replace(high=self._crop(pair.high).low), pair)
 
     def _crop(self, image: StoredImage) -> Crop:
-        pixels = image.pixels()
-        return cropped_and_flipped(pixels, pixels, self.opt)
+        with image.viewed() as pixels:
+            return cropped_and_flipped(pixels, pixels, self.opt)

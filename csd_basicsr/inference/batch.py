@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-import torch
-
 from csd_basicsr.errors import CSDError
 from csd_basicsr.inference.claims import claimed
 from csd_basicsr.inference.enhance_image import enhance_image
@@ -14,6 +12,7 @@ from csd_basicsr.inference.outcomes import Outcome
 from csd_basicsr.media.formats import VideoFormat, format_named
 from csd_basicsr.media.frames import MOST_PIXELS, TooLargeError
 from csd_basicsr.tuning.allocator import release_freed_memory
+from csd_basicsr.tuning.machine import cpu_threads, limit_threads, limit_torch
 
 MOST_WORKERS = 4
 SHARED_PIXELS = 26_000_000  # in all the photos that are open at once
@@ -21,12 +20,12 @@ SHARED_PIXELS = 26_000_000  # in all the photos that are open at once
 
 def run_jobs(enhancer: Enhancer, jobs: Sequence[Job]) -> Iterator[Outcome]:
     alone = [job for job in jobs if _is_video(job)]
-    photos, threads = [job for job in jobs if not _is_video(job)], torch.get_num_threads()
+    photos, threads = [job for job in jobs if not _is_video(job)], cpu_threads()
     if (workers := min(len(photos), threads, MOST_WORKERS)) < 2:
         alone = photos + alone
     else:
         # Codecs use one core, so whole photos side by side beat one photo on every core.
-        pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(threads // workers,))
+        pool = ThreadPoolExecutor(workers, initializer=limit_threads, initargs=(threads // workers,))
         try:
             futures = [pool.submit(_attempt, enhancer, job, SHARED_PIXELS // workers) for job in photos]
             for job, future in zip(photos, futures, strict=True):
@@ -36,7 +35,7 @@ def run_jobs(enhancer: Enhancer, jobs: Sequence[Job]) -> Iterator[Outcome]:
                     yield future.result()
         finally:
             pool.shutdown(cancel_futures=True)
-            torch.set_num_threads(threads)
+            limit_torch(threads)  # a worker's limit would hold for new threads too
     for job in alone:
         release_freed_memory()
         yield _attempt(enhancer, job, MOST_PIXELS)

@@ -13,6 +13,7 @@ from csd_basicsr.storage.locks import owning
 from csd_basicsr.storage.provenance import Content, Origin
 
 FINE = 1.5  # a file that the model would change by fewer grey levels is better off as it is
+PLAINLY_FINE = FINE / 2  # a sample that changes by less speaks for its whole picture
 
 
 class Claim:

@@ -1,5 +1,7 @@
 """Before and after: how much they differ, and a picture of them side by side."""
 
+import math
+
 import cv2
 import numpy as np
 from PIL import Image
@@ -8,7 +10,7 @@ from csd_basicsr.inference.claims import Claim
 from csd_basicsr.media.pixels import Pixels, colours_of, resized, shrunk, to_float
 
 LONGEST_SIDE = 2048
-MEASURED_PIXELS = 250_000
+MEASURED_PIXELS, SAMPLED_PIXELS = 250_000, 120_000
 
 
 def change_between(before: Pixels, after: Pixels) -> float:
@@ -17,6 +19,18 @@ def change_between(before: Pixels, after: Pixels) -> float:
     step = before.shape[0] * before.shape[1] // MEASURED_PIXELS | 1  # odd, so as not to keep step with JPEG's blocks
     first, second = (to_float(np.atleast_3d(each)[::step]) for each in (before, after))
     return round(255 * float(np.abs(first - second)[..., : colours_of(first)].mean()), 2)
+
+
+def sample_of(pixels: Pixels) -> Pixels | None:
+    """A miniature of the picture's own pixels, which keeps their noise. None if it would save little.
+
+    Rows and columns are drawn from stripes, so that no regular pattern can hide between them.
+    """
+    if (step := math.isqrt(math.prod(pixels.shape[:2]) // SAMPLED_PIXELS)) < 3 or min(pixels.shape[:2]) < 100 * step:
+        return None
+    random = np.random.default_rng(0)
+    rows, columns = (step * np.arange(n := side // step) + random.integers(step, size=n) for side in pixels.shape[:2])
+    return pixels[rows].take(columns, axis=1)
 
 
 def write_comparison(before: Pixels, after: Pixels, claim: Claim, profile: bytes | None = None) -> None:

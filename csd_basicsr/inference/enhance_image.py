@@ -1,9 +1,10 @@
 """Enhancing one image file, with all of its frames."""
 
+import math
 from itertools import accumulate
 
-from csd_basicsr.inference.claims import FINE, Claim
-from csd_basicsr.inference.comparison import change_between, write_comparison
+from csd_basicsr.inference.claims import FINE, PLAINLY_FINE, Claim
+from csd_basicsr.inference.comparison import change_between, sample_of, write_comparison
 from csd_basicsr.inference.enhancer import Enhancer
 from csd_basicsr.inference.outcomes import Outcome
 from csd_basicsr.media.conversion import converted
@@ -15,9 +16,12 @@ def enhance_image(enhancer: Enhancer, claim: Claim, pixel_limit: int) -> Outcome
     job = claim.job
     with job.source.open("rb") as file:
         own, frames = format_of(file), list(read_frames(file, pixel_limit))
-    change = max(_enhanced(enhancer, frames, claim))
     target = job.format if isinstance(job.format, ImageFormat) else own
-    if (is_fine := change < FINE and enhancer.scale == 1) and (target is own or job.request.skip_fine):
+    may_stay = target is own or job.request.skip_fine
+    if may_stay and (change := _sampled_change(enhancer, frames, claim)) < PLAINLY_FINE:
+        return claim.as_it_is(change)
+    change = max(_enhanced(enhancer, frames, claim))
+    if (is_fine := change < FINE and enhancer.scale == 1) and may_stay:
         return claim.as_it_is(change)
     if not claim.needs_result:
         return claim.written(change, (), is_fine)
@@ -29,6 +33,14 @@ def enhance_image(enhancer: Enhancer, claim: Claim, pixel_limit: int) -> Outcome
     with claim.result() as file:
         codec_for(target).write(frames, file)
     return claim.written(change, set().union(*(frame.left_out for frame in frames)), is_fine)
+
+
+def _sampled_change(enhancer: Enhancer, frames: list[Frame], claim: Claim) -> float:
+    """Infinite where a sample cannot tell."""
+    if len(frames) > 1 or claim.needs_comparison or not enhancer.acts_on_light:
+        return math.inf
+    sample = sample_of(frames[0].pixels)
+    return math.inf if sample is None else change_between(sample, enhancer(sample, profile=frames[0].profile))
 
 
 def _enhanced(enhancer: Enhancer, frames: list[Frame], claim: Claim) -> list[float]:

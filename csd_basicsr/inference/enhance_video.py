@@ -1,5 +1,6 @@
 """Enhancing a clip frame by frame, while its other streams are copied."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -9,8 +10,8 @@ from statistics import fmean
 import numpy as np
 from tqdm import tqdm
 
-from csd_basicsr.inference.claims import FINE, Claim
-from csd_basicsr.inference.comparison import change_between, write_comparison
+from csd_basicsr.inference.claims import FINE, PLAINLY_FINE, Claim
+from csd_basicsr.inference.comparison import change_between, sample_of, write_comparison
 from csd_basicsr.inference.enhancer import Enhancer
 from csd_basicsr.inference.outcomes import Outcome
 from csd_basicsr.media.formats import VideoFormat, format_named
@@ -26,14 +27,17 @@ Enhanced = Iterator[tuple[VideoFrame, Pixels]]
 def enhance_video(enhancer: Enhancer, claim: Claim, own: VideoFormat) -> Outcome:
     """A first pass, which encodes nothing, ends at the first frame that needs help."""
     job, changes = claim.job, []
+    target = job.format if isinstance(job.format, VideoFormat) else own
+    may_stay = target is format_named(job.source) or job.request.skip_fine
+    if may_stay and (change := _sampled_change(enhancer, claim)) < PLAINLY_FINE:
+        return claim.as_it_is(change)
     with _enhancing(enhancer, claim) as (_, frames):
         first, after = next(frames)
         for frame, enhanced in chain([(first, after)], frames):
             changes.append(change_between(frame.rgb, enhanced))
             if not (is_fine := changes[-1] < FINE and enhancer.scale == 1):
                 break
-    target = job.format if isinstance(job.format, VideoFormat) else own
-    if is_fine and (target is format_named(job.source) or job.request.skip_fine):
+    if is_fine and may_stay:
         outcome = claim.as_it_is(round(fmean(changes), 2))
     elif claim.needs_result:
         outcome = claim.written(*_write(enhancer, claim, target), is_fine)
@@ -43,6 +47,21 @@ def enhance_video(enhancer: Enhancer, claim: Claim, own: VideoFormat) -> Outcome
         turns = round(first.original.rotation / 90)
         write_comparison(np.rot90(first.rgb, turns), np.rot90(after, turns), claim)
     return outcome
+
+
+def _sampled_change(enhancer: Enhancer, claim: Claim) -> float:
+    """The mean over all frames. Infinite as soon as one may need help, and where samples cannot tell."""
+    if claim.needs_comparison or not enhancer.acts_on_light:
+        return math.inf
+    steady, changes = enhancer.for_video(), []
+    with _reading(claim) as (_, frames):
+        for frame in frames:
+            if (sample := sample_of(frame.rgb)) is None:
+                return math.inf
+            changes.append(change_between(sample, _enhanced(steady, frame._replace(rgb=sample))))
+            if changes[-1] >= PLAINLY_FINE:
+                return math.inf
+    return round(fmean(changes), 2)
 
 
 def _write(enhancer: Enhancer, claim: Claim, kind: VideoFormat) -> tuple[float, set[str]]:
@@ -60,11 +79,18 @@ def _write(enhancer: Enhancer, claim: Claim, kind: VideoFormat) -> tuple[float, 
 
 @contextmanager
 def _enhancing(enhancer: Enhancer, claim: Claim) -> Iterator[tuple[VideoReader, Enhanced]]:
+    with _reading(claim) as (clip, frames):
+        steady = enhancer.for_video()
+        yield clip, ((frame, _enhanced(steady, frame)) for frame in frames)
+
+
+@contextmanager
+def _reading(claim: Claim) -> Iterator[tuple[VideoReader, Iterable[VideoFrame]]]:
     with opened(claim.job.source) as container, ThreadPoolExecutor(1) as decoder:
-        clip, steady = VideoReader(container), enhancer.for_video()
+        clip = VideoReader(container)
         frames, total = _read_ahead(iter(clip), decoder), clip.video.frames or None
         with tqdm(frames, total=total, unit="frame", leave=False, delay=1, disable=None) as counted:
-            yield clip, ((frame, _enhanced(steady, frame)) for frame in counted)
+            yield clip, counted
 
 
 def _read_ahead(frames: Iterator[VideoFrame], decoder: ThreadPoolExecutor) -> Iterable[VideoFrame]:

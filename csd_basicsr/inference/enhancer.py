@@ -2,22 +2,22 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import zip_longest
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
 
 from csd_basicsr.errors import CSDError
+from csd_basicsr.inference import engines
 from csd_basicsr.inference.pictures import through_arrays
-from csd_basicsr.inference.runner import TorchRunner
 from csd_basicsr.inference.steadying import Steadier
 from csd_basicsr.inference.tiling import Steady, Treatment, run_in_tiles
 from csd_basicsr.media.encodings import ColourSpace, colour_space_of, with_all_bits
 from csd_basicsr.media.pixels import Pixels, check_pixels, colours_of
-from csd_basicsr.networks.generator import Generator
-from csd_basicsr.networks.loading import Model, load_network
 from csd_basicsr.tuning.allocator import keep_freed_memory
-from csd_basicsr.tuning.devices import default_device, tried
+
+if TYPE_CHECKING:
+    from csd_basicsr.networks.loading import Model
 
 MOST_RESULT_PIXELS = 2 * 10**9
 
@@ -28,11 +28,12 @@ class Enhancer:
     `model` and `network_type` are as in `load_network`. `strength` runs from 0, untouched, through 1 to 2, which
     doubles the shadows again. `full_precision` rules out bf16 and fp16. `tile` is the side of the pieces that are run
     at a time. `tune_allocator` has glibc keep freed memory, which is faster, and holds for the whole process.
+    `quick_start` runs shipped weights on the CPU without importing PyTorch, even where that would run faster.
     """
 
     def __init__(
         self,
-        model: Model | Sequence[Model] = "photo",
+        model: "Model | Sequence[Model]" = "photo",
         *,
         strength: float = 1.0,
         device: Any = None,
@@ -40,16 +41,20 @@ class Enhancer:
         tile: int | None = None,
         network_type: str | None = None,
         tune_allocator: bool = True,
+        quick_start: bool = False,
     ) -> None:
         if tile is not None and tile < 1:
             raise CSDError(f"tile is {tile}, but must be 1 or more.")
-        self.device = default_device() if device is None else tried(device)
         if tune_allocator:
             keep_freed_memory()
-        networks = load_network(model, network_type).parts()
-        self._runners = [TorchRunner(network, self.device, full_precision, tile) for network in networks]
+        models: list[Any] = list(model) if isinstance(model, list | tuple) else [model]
+        if not network_type and engines.has_graphs(models, device, quick_start):
+            engine = engines.with_graphs(models, tile)
+        else:
+            engine = engines.with_torch(models, network_type, device, full_precision, tile)
+        self._runners, self.device, self._starts_with_ours = engine  # an upscaler, say, must leave the tones alone
         self._with_light = next((runner for runner in self._runners if runner.description.has_light), None)
-        self._starts_with_ours = isinstance(networks[0], Generator)  # an upscaler, say, must leave the tones alone
+        self.acts_on_light = all(runner.description.has_light for runner in self._runners)
         self.scale = math.prod(runner.description.scale for runner in self._runners)
         self.strength = self._checked(strength)
 

@@ -3,6 +3,7 @@
 import logging
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,10 +11,11 @@ from torch import Tensor, nn
 
 from csd_basicsr import __version__
 from csd_basicsr.errors import CSDError
+from csd_basicsr.inference.graph_runner import onnx_runtime
 from csd_basicsr.media.extras import require
 from csd_basicsr.storage.atomic import writing
 
-PACKAGES = "onnx onnxruntime onnxscript"
+PACKAGES = "onnx onnxscript"
 OLDEST_TORCH = "2.9"  # 2.6 fails on BatchNorm, and pads tiny pictures wrongly
 TRACED_SHAPE, CHECKED_SHAPES = (2, 3, 75, 109), ((1, 3, 128, 96), (1, 3, 37, 203))
 LARGEST_DIFFERENCE = 0.5  # in grey levels
@@ -25,8 +27,8 @@ class Clamped(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, image: Tensor) -> Tensor:
-        return self.network(image).clamp(0, 1)
+    def forward(self, *inputs: Tensor) -> Tensor:
+        return self.network(*inputs).clamp(0, 1)
 
 
 @torch.no_grad()
@@ -35,10 +37,8 @@ def export(network: nn.Module, path: Path) -> float:
     if torch.__version__ < OLDEST_TORCH:
         raise CSDError(f"Export needs PyTorch {OLDEST_TORCH} or newer; run: pip install -U torch torchvision")
     require("onnxscript", "Export", PACKAGES)
-    runtime = require("onnxruntime", "Export", PACKAGES)
-    runtime.disable_telemetry_events()
-    model = Clamped(network).eval()
-    content = _traced(model)
+    runtime, model = onnx_runtime(), Clamped(network).eval()
+    content = traced(model, {"image": _dark(TRACED_SHAPE)}, FREE_AXES).SerializeToString()
     try:
         session = runtime.InferenceSession(content, providers=["CPUExecutionProvider"])
         checks = [(session.run(None, {"image": dark.numpy()})[0], model(dark)) for dark in map(_dark, CHECKED_SHAPES)]
@@ -52,17 +52,19 @@ def export(network: nn.Module, path: Path) -> float:
     return difference
 
 
-def _traced(model: nn.Module) -> bytes:
+def traced(model: nn.Module, inputs: dict[str, Tensor], free_axes: dict[int, str]) -> Any:
+    """The ONNX model of a module that takes `*inputs`. The free axes are those of the first."""
+    free = [dict.fromkeys(free_axes, torch.export.Dim.AUTO), *[None] * (len(inputs) - 1)]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about PyTorch's own insides
             program = torch.onnx.export(
                 model,
-                (_dark(TRACED_SHAPE),),
-                input_names=["image"],
+                tuple(inputs.values()),
+                input_names=list(inputs),
                 output_names=["enhanced"],
-                dynamic_shapes=[dict.fromkeys(FREE_AXES, torch.export.Dim.AUTO)],
+                dynamic_shapes={"inputs": tuple(free)},
                 opset_version=OPSET,
                 dynamo=True,
                 verbose=False,
@@ -74,12 +76,12 @@ def _traced(model: nn.Module) -> bytes:
     proto.producer_name, proto.producer_version = "csd_basicsr", __version__
     del proto.graph.value_info[:]  # its sizes go by PyTorch's names for the axes
     for port, prefix in ((proto.graph.input[0], ""), (proto.graph.output[0], "enhanced_")):
-        for axis, name in FREE_AXES.items():
+        for axis, name in free_axes.items():
             if (dimension := port.type.tensor_type.shape.dim[axis]).dim_param:
                 dimension.dim_param = prefix + name if axis else name
     for node in proto.graph.node:
         del node.metadata_props[:]  # stack traces, with the paths of whoever exported it
-    return proto.SerializeToString()
+    return proto
 
 
 def _dark(shape: tuple[int, ...]) -> Tensor:

@@ -58,6 +58,9 @@ class TorchRunner:
         side = math.isqrt(int(free / (WORKING_SETS * largest_feature_bytes(self.network, self.device))))
         return min(max(side - 2 * self.description.overlap, SMALLEST_TILE), LARGEST_GPU_TILE)
 
+    def workers(self) -> int:
+        return 1
+
     @torch.inference_mode()
     def read_context(self, thumbnail: Pixels) -> Tensor:
         with self._turn():

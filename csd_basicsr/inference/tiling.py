@@ -1,7 +1,9 @@
 """Cutting a picture into overlapping tiles whose results join without a seam."""
 
 import math
+from collections import deque
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise, product
 from typing import Any, NamedTuple, Protocol
 
@@ -12,6 +14,7 @@ from csd_basicsr.media.pixels import Pixels, place_in, thumbnail
 from csd_basicsr.networks.description import THUMBNAIL_SIDE, Description, rounded_up
 
 SMALLEST_TILE = 32  # that is tried when memory runs out
+SMALLEST_SHARE, MOST_WORKERS = 200**2, 16  # the pixels that are worth a thread, and a bound on the memory
 Steady = Callable[[Any, Pixels], Any]  # from a frame's context and thumbnail to the context to use
 
 
@@ -29,6 +32,9 @@ class Runner(Protocol):
 
     description: Description
     tile: int
+
+    def workers(self) -> int:
+        """How many tiles to run at once."""
 
     def read_context(self, thumbnail: Pixels) -> Any:
         """An array or tensor, if the description says that there is a context."""
@@ -58,19 +64,40 @@ def run_in_tiles(runner: Runner, pixels: Pixels, dtype: np.dtype[Any], treatment
         context = runner.read_context(small := as_seen(small) if as_seen else small)
         whole = Whole(steady(context, small) if steady else context, small if model.has_map else None)
     result = np.empty((height * model.scale, width * model.scale, channels), dtype)
+
+    def run(rows: Span, columns: Span) -> None:
+        kept = rows.in_tile(model.scale), columns.in_tile(model.scale)
+        target = result[rows.in_picture(model.scale), columns.in_picture(model.scale)]
+        read = rows.read, columns.read
+        runner.run(pixels[read], whole._replace(place=place_in(area, read), gain=gain), kept, target)
+
     while True:
-        side = runner.tile
+        side, workers = runner.tile, min(runner.workers(), math.ceil(height * width / SMALLEST_SHARE), MOST_WORKERS)
         try:
-            for rows, columns in tiles(height, width, side, model.overlap, model.multiple):
-                kept = rows.in_tile(model.scale), columns.in_tile(model.scale)
-                target = result[rows.in_picture(model.scale), columns.in_picture(model.scale)]
-                read = rows.read, columns.read
-                runner.run(pixels[read], whole._replace(place=place_in(area, read), gain=gain), kept, target)
+            _side_by_side(run, tiles(height, width, side, model.overlap, model.multiple, workers), workers)
             return result
         except MemoryError:
             if (smaller := min(side, math.isqrt(height * width)) // 2) < SMALLEST_TILE:
                 raise
             runner.tile = smaller
+
+
+def _side_by_side(run: Callable[..., None], pieces: list[Any], workers: int) -> None:
+    """The caller's thread is one of the workers, as it is awake already."""
+    waiting = iter(pieces)
+
+    def work() -> None:
+        try:
+            for piece in waiting:
+                run(*piece)
+        finally:
+            deque(waiting, maxlen=0)  # so that an error or Ctrl-C stops the others too
+
+    with ThreadPoolExecutor(workers) as pool:
+        others = [pool.submit(work) for _ in range(workers - 1)]
+        work()
+    for other in others:
+        other.result()
 
 
 class Span(NamedTuple):
@@ -86,10 +113,13 @@ class Span(NamedTuple):
         return slice((self.kept.start - self.read.start) * scale, (self.kept.stop - self.read.start) * scale)
 
 
-def tiles(height: int, width: int, side: int, overlap: int, multiple: int) -> list[tuple[Span, Span]]:
+def tiles(height: int, width: int, side: int, overlap: int, multiple: int, workers: int = 1) -> list[tuple[Span, Span]]:
     """The rows and columns that overlap least, of tiles that each answer for at most about `side` squared pixels."""
     count = math.ceil(rounded_up(height, multiple) * rounded_up(width, multiple) / side**2)
-    grids = ((rows, math.ceil(count / rows)) for rows in range(1, min(count, height) + 1))
+    grids = (  # with as many tiles for each worker
+        (rows, rounded_up(math.ceil(count / rows), workers // math.gcd(rows, workers)))
+        for rows in range(1, min(max(count, workers), height) + 1)
+    )
     rows, columns = min(
         grids, key=lambda grid: (height + 2 * overlap * (grid[0] - 1)) * (width + 2 * overlap * (grid[1] - 1))
     )

@@ -33,9 +33,17 @@ def colours_of(pixels: Pixels) -> int:
     return 1 if pixels.shape[2] < 3 else 3
 
 
-def to_float(pixels: Pixels) -> Pixels:
+def to_float(pixels: Pixels, darker: float = 1) -> Pixels:
     """A new float32 array in 0..1."""
-    return np.divide(pixels, white_of(pixels), dtype=np.float32)
+    return np.divide(pixels, darker * white_of(pixels), dtype=np.float32)
+
+
+def to_planes(pixels: Pixels, reverse: bool = False) -> Pixels:
+    """(H, W, C) -> (C, H, W) in floats. OpenCV parts the channels several times faster than NumPy."""
+    planes, white = np.empty((pixels.shape[2], *pixels.shape[:2]), np.float32), np.float32(white_of(pixels))
+    for plane, channel in zip(planes[::-1] if reverse else planes, cv2.split(pixels), strict=True):
+        np.divide(channel, white, out=plane)
+    return planes
 
 
 def to_bytes(pixels: Pixels) -> Pixels:
@@ -58,12 +66,14 @@ def thumbnail(pixels: Pixels, side: int) -> Pixels:
     """The mean of each of `side` by `side` cells, in floats. What is transparent counts as the mean of the rest."""
     colours = colours_of(pixels)
     if pixels.shape[2] == colours:
-        bands = _band_means(pixels, side) / white_of(pixels)
+        bands, white = _band_sums(pixels, side), white_of(pixels)
     else:
         strips = np.array_split(pixels, min(pixels.size // STRIP_VALUES + 1, pixels.shape[1]), axis=1)
-        bands = np.hstack([_band_means(premultiplied(strip), side) for strip in strips])
-    cells = _band_means(bands.swapaxes(0, 1).copy(), side).swapaxes(0, 1).copy()
-    means, opacity = np.split(cells, [colours], axis=2)
+        bands, white = np.hstack([_band_sums(premultiplied(strip), side) for strip in strips]), 1
+    if (width := pixels.shape[1]) < side:  # OpenCV takes means only when it shrinks
+        bands = bands.repeat(side // width + 1, axis=1)
+    cells = resized(bands, side, side) * (side / len(pixels) / white)
+    means, opacity = cells[..., :colours], cells[..., colours:]
     return means + (1 - opacity) * means.sum(axis=(0, 1)) / max(opacity.sum(), 1e-6) if opacity.size else means
 
 
@@ -80,14 +90,17 @@ def premultiplied(pixels: Pixels) -> Pixels:
     return floats
 
 
-def _band_means(pixels: Pixels, count: int) -> Pixels:
+def _band_sums(pixels: Pixels, count: int) -> Pixels:
     """Of `count` equally tall bands. A row that an edge runs through is shared between two."""
     rows, remainders = np.divmod(np.arange(count + 1) * len(pixels), count)
-    whole = np.stack([_column_sums(pixels[top:bottom]) for top, bottom in pairwise(rows.tolist())])
-    cut = pixels[rows.clip(max=len(pixels) - 1)] * (remainders / count).astype(np.float32)[:, None, None]
-    return (whole + np.diff(cut, axis=0)).astype(np.float32, copy=False) * (count / len(pixels))
-
-
-def _column_sums(band: Pixels) -> Pixels:
-    """Bytes add up several times faster in 16 bits, while those suffice."""
-    return band.sum(axis=0, dtype=np.uint16 if band.dtype == np.uint8 and len(band) <= 257 else np.float32)
+    # Bytes add up several times faster in 16 bits, while those suffice.
+    dtype = np.uint16 if pixels.dtype == np.uint8 and len(pixels) <= 256 * count else np.float32
+    whole = np.empty((count, *pixels.shape[1:]), dtype)
+    for band, (top, bottom) in zip(whole, pairwise(rows.tolist()), strict=True):
+        np.add.reduce(pixels[top:bottom], 0, dtype, band)
+    sums = whole.astype(np.float32, copy=False)
+    cut = pixels[rows[1:-1]].astype(np.float32)
+    cut *= (remainders[1:-1] / count).astype(np.float32)[:, None, None]
+    sums[:-1] += cut
+    sums[1:] -= cut
+    return sums

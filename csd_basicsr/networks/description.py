@@ -15,6 +15,7 @@ class Description(NamedTuple):
     has_context: bool = False  # whether it reads a thumbnail of the whole photo
     has_map: bool = False  # whether it also lays a map over the photo, within its borders, and so needs a tile's place
     has_light: bool = False  # whether it has `brighter(result, gain)`
+    border: int = 0  # it starts by mirroring so many pixels around the picture, and more up to `multiple`
 
 
 def rounded_up(side: int, multiple: int) -> int:

@@ -11,7 +11,8 @@ from csd_basicsr.networks.generator import Decomposition, Generator
 from csd_basicsr.networks.guidance import brightest_channel, difference
 from csd_basicsr.networks.layers import LEAK, AddBlocks, ColourMap, Modulate, bilinear, conv, styled
 from csd_basicsr.networks.light_grid import LightGrid
-from csd_basicsr.networks.padding import crop_to, pad_to, padded_place
+from csd_basicsr.networks.margins import padded_place
+from csd_basicsr.networks.padding import crop_to, pad_to
 from csd_basicsr.networks.settings import FastSettings
 
 LIGHT_SCALE, LIGHT_WIDTH = 4, 16  # the illumination stream works at a quarter of the size, with so many channels
@@ -34,14 +35,14 @@ class FastCSDNet(Generator):
     """
 
     defaults = FastSettings()
-    description = Description(multiple=8, overlap=48, tile=1100, has_context=True, has_light=True)
+    description = Description(multiple=8, overlap=40, tile=1100, has_context=True, has_light=True, border=BORDER)
     sensitive = ("meter", "grid", "recolour")
 
     def __init__(self, **changes: object) -> None:
         super().__init__(**changes)
         half, quarter, eighth = self.settings.widths
-        grid_width = self.settings.grid_width
-        self.description = self.description._replace(has_map=grid_width > 0)
+        grid_width, overlap = self.settings.grid_width, self.description.overlap + 8 * (self.settings.half_kernel // 2)
+        self.description = self.description._replace(has_map=grid_width > 0, overlap=overlap)
         self.grid = LightGrid(grid_width) if grid_width else None
         self.style_sizes = [LIGHT_WIDTH, quarter, quarter, half, half] + ([grid_width] if grid_width else [])
         self.meter = Meter(sum(self.style_sizes), self.settings.dropout)
@@ -66,18 +67,18 @@ class FastCSDNet(Generator):
         return self.meter(without_glare(thumbnail) if self.grid else thumbnail)
 
     def enhance(self, image: Tensor, decompose: bool, context: Any) -> Tensor | Decomposition:
+        size, frame = image.shape[2:], 0 if self.training else 2 * self.description.border
+        dark = pad_to(image, *(rounded_up(side + frame, self.description.multiple) for side in size))
         context, view = context if self.grid else (context, None)
         need, shadow_light, bend, colour, light_style, *styles = context.split(EXPOSURE_SIZES + self.style_sizes, 1)
         shadow = shadow_light.exp().clamp_min(self.settings.floor)
-        size, frame = image.shape[2:], 0 if self.training else 2 * BORDER
-        dark = pad_to(image, *(rounded_up(side + frame, self.description.multiple) for side in size))
         peak = brightest_channel(dark)
 
         squared_peak = peak * peak
 
         local, gate, guidance = self._illumination_stream(self.shrink(peak), need, shadow, bend, light_style)
         if self.grid and view:
-            place = padded_place(view.place, size, dark.shape[2:])
+            place = torch.cat(padded_place(view.place.split(1, dim=1), size, dark.shape[2:]), dim=1)
             local = local * self.grid(squared_peak, view.thumbnail, place, need, shadow, styles.pop())
         illumination = _with_white_kept(local * _shadow_light(peak, shadow, bend), squared_peak)
         lit = dark / illumination
@@ -89,9 +90,9 @@ class FastCSDNet(Generator):
             return enhanced
         return Decomposition(enhanced, 2 * enhanced - 1, crop_to(illumination, *size), guidance, undivided, divided)
 
-    def brighter(self, result: Tensor, gain: float) -> Tensor:
+    def brighter(self, result: Tensor, gain: Tensor | float) -> Tensor:
         """As if the shadows' illumination had been lower by `gain`. It comes last, so the noise is removed as ever."""
-        return result / _with_white_kept(result.new_full((), gain**-2), brightest_channel(result) ** 2)
+        return result / _with_white_kept(1 / (gain * gain), brightest_channel(result) ** 2)
 
     def _illumination_stream(
         self, peak: Tensor, need: Tensor, shadow: Tensor, bend: Tensor, style: Tensor
@@ -122,5 +123,5 @@ def _shadow_light(peak: Tensor, shadow: Tensor, bend: Tensor) -> Tensor:
     return torch.addcmul(shadow**2, shadow * bend, peak)
 
 
-def _with_white_kept(squared_light: Tensor, squared_peak: Tensor) -> Tensor:
-    return torch.lerp(squared_light, squared_peak.new_ones(()), squared_peak).sqrt()
+def _with_white_kept(squared_light: Tensor | float, squared_peak: Tensor) -> Tensor:
+    return (squared_light * (1 - squared_peak)).add_(squared_peak).sqrt()

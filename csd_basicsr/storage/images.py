@@ -9,7 +9,8 @@ import zipfile
 import zlib
 from abc import ABC, abstractmethod
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from typing import Any, BinaryIO
@@ -22,6 +23,7 @@ import numpy as np
 from csd_basicsr.errors import CSDError
 from csd_basicsr.media.formats import ImageFormat, format_named, read_frames
 from csd_basicsr.media.pixels import Pixels, check_pixels, colours_of, to_float
+from csd_basicsr.storage import bitmaps
 from csd_basicsr.storage.walking import files_below
 
 Location = Path | zipfile.Path
@@ -61,6 +63,8 @@ def _in_range(pixels: Pixels) -> Pixels:
 
 def encode(pixels: Pixels) -> bytes:
     """Without loss or compression, to decode several times faster."""
+    if pixels.dtype == np.uint8 and pixels.nbytes < bitmaps.MOST_BYTES:
+        return cv2.imencode(".bmp", pixels)[1].tobytes()
     suffix, settings = (".tiff", ()) if pixels.dtype.kind == "f" else (".png", STORED_PNG)
     return cv2.imencode(suffix, pixels, settings)[1].tobytes()
 
@@ -78,6 +82,11 @@ class StoredImage(ABC):
             return self._decoded()
         except (CSDError, OSError, *DAMAGE_IN_A_ZIP) as error:
             raise CSDError(f"{self} is unreadable: {str(error) or 'it is cut off'}") from error
+
+    @contextmanager
+    def viewed(self) -> Iterator[Pixels]:
+        """The pixels, only to be read, and only within the block: they may be the storage's own memory."""
+        yield self.pixels()
 
     def _decoded(self) -> Pixels:
         return decode(self.content())
@@ -113,6 +122,12 @@ class LmdbImage(StoredImage):
 
     def content(self) -> bytes:
         return read_lmdb(self.database, self.key)
+
+    @contextmanager
+    def viewed(self) -> Iterator[Pixels]:
+        with _environment(self.database).begin(buffers=True) as transaction:
+            pixels = bitmaps.pixels_within(transaction.get(self.key.encode(), b""))
+            yield self.pixels() if pixels is None else pixels
 
     def size(self) -> tuple[int, int]:
         with _environment(self.database).begin() as transaction:

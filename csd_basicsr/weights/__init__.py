@@ -18,3 +18,8 @@ def locate_existing(checkpoint: str | PathLike[str]) -> Path:
     if not (file := locate(checkpoint)).exists():
         raise CSDError(f"Cannot load {checkpoint}: No such file. The shipped weights are {', '.join(SHIPPED)}.")
     return file
+
+
+def graph_file(name: str, part: str) -> Path:
+    """A part of shipped weights, as exported for ONNX Runtime."""
+    return Path(__file__).with_name("graphs") / f"{name}.{part}.onnx"

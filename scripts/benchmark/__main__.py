@@ -20,9 +20,11 @@ def parse_flags() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="make bench", description=about)
     parser.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS, metavar="GROUP", help=", ".join(GROUPS))
     parser.add_argument("--onnx", nargs="+", type=existing, default=[], help="peers: NCHW RGB in 0..1, in and out")
+    parser.add_argument("--torchscript", nargs="+", type=existing, default=[], help="the same, for PyTorch")
+    parser.add_argument("--against", type=existing, metavar="CHECKOUT", help="of an earlier version, as a baseline too")
     parser.add_argument("--lol", type=existing, help="LOL's folder, with our485 and eval15")
     parser.add_argument("--verbose", action="store_true", help="show what the timed code prints")
-    counts = {"rounds": 9, "seconds": 40, "batch": 4, "crop": 128, "iterations": 200, "photos": 200, "frames": 90}
+    counts = {"rounds": 9, "seconds": 40, "batch": 4, "crop": 128, "iterations": 400, "photos": 100, "frames": 90}
     for name, default in counts.items():
         parser.add_argument(f"--{name}", type=int, default=default, help="default: %(default)s")
     return parser.parse_args()
@@ -36,22 +38,17 @@ def main() -> None:
         machine, peak = aside.submit(describe).result()
         print(f"{machine}\n\n| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
         for row in (row for group in flags.only for row in GROUPS[group](flags)):
-            ours, *others = compare([row.ours, *row.baselines.values()], flags.rounds, flags.seconds, not flags.verbose)
-            best, label = min(zip(others, row.baselines, strict=True))
-            seconds = best.seconds * row.baseline_factor
+            baselines = {**row.baselines, **row.references}
+            ours, *others = compare([row.ours, *baselines.values()], flags.rounds, flags.seconds, not flags.verbose)
+            timed = list(zip(others, baselines, strict=True))
             share = (
                 f"{aside.submit(operations, *row.network).result() / ours.seconds / peak:.0%}" if row.network else ""
             )
-            times = f"{1000 * ours.seconds:,.1f}", f"{1000 * seconds:,.1f}", f"{seconds / ours.seconds:.2f}x"
-            cells = (
-                row.name,
-                label,
-                *times,
-                f"{ours.megabytes:,.0f}",
-                f"{best.megabytes:,.0f}",
-                share,
-            )
-            print(f"| {' | '.join(cells)} |", flush=True)
+            for other, label in sorted(timed[: len(row.baselines)])[:1] + timed[len(row.baselines) :]:
+                seconds = other.seconds * row.baseline_factor
+                times = f"{1000 * ours.seconds:,.1f}", f"{1000 * seconds:,.1f}", f"{seconds / ours.seconds:.2f}x"
+                cells = row.name, label, *times, f"{ours.megabytes:,.0f}", f"{other.megabytes:,.0f}", share
+                print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

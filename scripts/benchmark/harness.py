@@ -2,12 +2,16 @@
 
 import multiprocessing
 import os
+import pickle
 import resource
 import statistics
+import sys
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 Work = Callable[[], object]
@@ -41,6 +45,17 @@ def compare(sides: Sequence[Side], rounds: int, seconds: float, quiet: bool) -> 
         Timing(statistics.median(timing.seconds for timing in side), side[-1].megabytes)
         for side in zip(*timings, strict=True)
     ]
+
+
+def in_version(checkout: Path, side: Side) -> Side:
+    """The same side, with the package of another checkout."""
+    return partial(_from_checkout, str(checkout), pickle.dumps(side))  # unpickling imports the package
+
+
+def _from_checkout(checkout: str, side: bytes) -> Work:
+    sys.path.insert(0, checkout)
+    os.environ["PYTHONPATH"] = checkout
+    return pickle.loads(side)()
 
 
 def _set_up(side: Side, quiet: bool) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 import yaml
 
 import csd_basicsr  # noqa: F401  # so that BasicSR imports
+from benchmark.commands import python
 from benchmark.harness import Work
-from benchmark.inference import python
 from csd_basicsr.weights import locate
 
 OPTIONS = Path(__file__).resolve().parents[2] / "options"
@@ -23,12 +23,29 @@ def step(option_file: str, tuned: bool, batch: int, crop: int) -> Work:
     return partial(training_step(options), batch, crop)
 
 
+def quick_steps(option_file: str, with_adam: bool) -> Work:
+    """As many as lie between two of SOAP's bases, with each of the recipe's crops for its share of them."""
+    from csd_basicsr.experiments.budget import training_step
+    from csd_basicsr.host.sampler import phases_of
+
+    options = yaml.safe_load((OPTIONS / option_file).read_bytes())
+    train, phases = options["train"], phases_of(options["datasets"]["train"])
+    count = train["optim_g"]["precondition_frequency"]
+    train |= {"optim_g": {"type": "Adam", "lr": 1e-3}} if with_adam else {}
+    moments = [(number + 0.5) * train["total_iter"] / count for number in range(count)]
+    sizes = [max(phase for phase in phases if phase.after <= moment)[1:] for moment in moments]
+    step = training_step(options)
+    step(*sizes[0])  # type: ignore[arg-type]  # which finds the first bases
+    return lambda: [step(*size) for size in sizes]  # type: ignore[arg-type,func-returns-value]
+
+
 def whole_run(lol: Path, ours: bool, iterations: int, batch: int, crop: int) -> Work:
-    """LiteCSDNet with its pixel loss: ours on the prepared LMDBs, or BasicSR's own pipeline on the folders."""
+    """LiteCSDNet with Adam and L1: ours on the prepared LMDBs, or BasicSR's own pipeline on the folders."""
     options = _options("train_litecsdnet_lol.yml", ours, lol / "our485")
     del options["datasets"]["val"], options["val"]
     options["datasets"]["train"] |= {"gt_size": crop, "batch_size_per_gpu": batch, "darken": None}
     options["train"] |= {"total_iter": iterations, "perceptual_opt": None, "illumination_opt": None}
+    options["train"] |= {"pixel_opt": {"type": "L1Loss"}, "optim_g": {"type": "Adam", "lr": 1e-4}}
     options["train"]["scheduler"] = {"type": "MultiStepLR", "milestones": [iterations]}
     options["logger"]["use_tb_logger"] = False
     command = ("-m", "csd_basicsr", "train") if ours else ("-c", STOCK_TRAINING)

@@ -16,8 +16,11 @@ from spandrel.architectures.Compact import Compact
 from support import night, saved, write_image
 
 from csd_basicsr import Enhancer
+from csd_basicsr.inference import enhancer
+from csd_basicsr.inference.comparison import sample_of
 
 LIT = cv2.resize(data.chelsea(), (96, 64), interpolation=cv2.INTER_AREA)
+LARGE = 1200, 900
 
 
 @pytest.fixture
@@ -65,6 +68,49 @@ def test_a_fine_file_is_still_enlarged_or_converted(library, basicsr):
     assert Image.open("large/fine.jpg").size == (192, 128) and Image.open("out/fine.png").format == "PNG"
     basicsr("enhance", "in", "-o", "out", "--format", "JPEG")
     assert is_copy("fine.jpg")
+
+
+@pytest.fixture
+def sizes_run(monkeypatch):
+    def noting(runner, pixels, *others, real=enhancer.run_in_tiles):
+        sizes.append(pixels.shape[:2])
+        return real(runner, pixels, *others)
+
+    sizes = []
+    monkeypatch.setattr(enhancer, "run_in_tiles", noting)
+    return sizes
+
+
+def test_a_sample_shows_that_a_large_photo_is_fine_but_never_that_it_is_not(basicsr, sizes_run):
+    write_image("in/fine.png", cv2.resize(LIT[..., ::-1], LARGE))
+    basicsr("enhance", "in", "-o", "out")
+    assert is_copy("fine.png") and sizes_run == [(300, 400)]
+    write_image("in/dark.png", dark := cv2.resize(LIT, LARGE) // 6)
+    basicsr("enhance", "in", "-o", "out")
+    assert np.abs(cv2.imread("out/dark.png")[..., ::-1].astype(int) - Enhancer()(dark[..., ::-1])).max() <= 1
+
+
+def test_another_network_is_judged_on_the_whole_photo(basicsr, sizes_run, unchanging):
+    write_image("in/fine.png", cv2.resize(LIT, LARGE))
+    basicsr("enhance", "in", "-o", "out", "--model", unchanging)
+    assert is_copy("fine.png") and sizes_run == [LARGE[::-1]]
+
+
+@pytest.mark.parametrize("period", [2, 3, 4, 6])
+def test_no_pattern_hides_from_a_sample(period):
+    stripes = np.zeros(LARGE[::-1], np.uint8)
+    stripes[::period, ::period] = 255
+    assert sample_of(stripes).mean() == pytest.approx(stripes.mean(), rel=0.4)
+
+
+def test_a_large_clip_is_judged_by_samples_of_every_frame(basicsr, sizes_run):
+    Path("in").mkdir()
+    write_clip("in/fine.mp4", [lit := cv2.resize(LIT, LARGE)] * 3)
+    basicsr("enhance", "in", "-o", "out")
+    assert is_copy("fine.mp4") and sizes_run == [(300, 400)] * 3
+    write_clip("in/dusk.mp4", [lit, lit, lit // 6])
+    basicsr("enhance", "in", "-o", "out")
+    assert frames("out/dusk.mp4")[-1].to_ndarray(format="rgb24").mean() > 2 * (lit // 6).mean()
 
 
 def test_a_clip_is_copied_only_if_all_of_it_is_fine(basicsr):

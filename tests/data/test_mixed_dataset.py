@@ -19,11 +19,11 @@ def drawn(folder, kind, count=60, **options):
 
 def test_nights_are_dark_but_have_lights_and_their_references_are_brighter(tmp_path):
     write_image(tmp_path / "a.png", scene(0, (48, 48)))
-    samples = drawn(tmp_path, "nights")
+    samples = drawn(tmp_path, "nights", 600)
     low, high, thumbnail = (torch.stack([sample[key] for sample in samples]) for key in ("lq", "gt", "thumbnail"))
     assert low.dtype == torch.float32 and 0 <= min(low.min(), high.min()) <= max(low.max(), high.max()) <= 1
     assert low.mean() < 0.6 * high.mean() and (low.mean(dim=(1, 2, 3)) <= high.mean(dim=(1, 2, 3)) + 0.01).all()
-    assert 5 < (low.amax(dim=(1, 2, 3)) > 0.95).sum() < 55
+    assert 50 < (low.amax(dim=(1, 2, 3)) > 0.95).sum() < 550
     assert np.corrcoef(low.mean(dim=(1, 2, 3)), thumbnail.mean(dim=(1, 2, 3)))[0, 1] > 0.8
 
 

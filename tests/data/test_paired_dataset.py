@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 import torch
 from basicsr.utils.lmdb_util import LmdbMaker
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 from support import AS_STOCK, checkpoint, same_tensors, scene, write_image, write_pairs
 
@@ -13,6 +15,8 @@ from csd_basicsr import CSDError
 from csd_basicsr.data.paired_dataset import CSDPairedDataset
 from csd_basicsr.host.stock_data import build_checked_dataset, repair_stock_datasets
 from csd_basicsr.networks.thumbnail import to_thumbnail
+from csd_basicsr.storage.bitmaps import pixels_within
+from csd_basicsr.storage.images import encode
 
 pytestmark = pytest.mark.usefixtures("basicsr")
 both_datasets = pytest.mark.parametrize("kind", ["CSDPairedDataset", "PairedImageDataset"])
@@ -156,3 +160,24 @@ def test_a_meta_info_file_chooses_the_pairs(lines, basicsr):
     assert "2 training images" in basicsr.train(*listed).err
     Path("list.txt").write_text("1.png\nlonely.png")
     assert "in no pair:\n  lonely.png" in basicsr.train(*listed, status=1).err
+
+
+@given(st.integers(1, 40), st.integers(1, 40), st.integers(0, 60))
+def test_a_stored_picture_is_viewed_where_it_lies_unless_it_is_cut_off(height, width, cut):
+    pixels = np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)
+    content = memoryview(encode(pixels))
+    view = pixels_within(content)
+    assert np.array_equal(view, pixels) and np.shares_memory(view, np.frombuffer(content, "u1"))
+    assert pixels_within(content[: max(len(content) - 1 - cut, 0)]) is None
+    assert pixels_within(memoryview(cv2.imencode(".bmp", pixels[..., 0])[1].tobytes())) is None
+
+
+def test_samples_outlive_their_database(basicsr):
+    write_pairs(".", 2)
+    basicsr("prepare", "paired", "low", "high", "--val", "0")
+    before = samples("CSDPairedDataset", *PREPARED, phase="train", gt_size=48)
+    copies = [sample["gt"].clone() for sample in before]
+    write_pairs(".", 2, seed=1)
+    basicsr("prepare", "paired", "low", "high", "--val", "0", "--overwrite")
+    after = samples("CSDPairedDataset", *PREPARED, phase="train", gt_size=48)
+    assert torch.equal(before[0]["gt"], copies[0]) and not torch.equal(after[0]["gt"], copies[0])

@@ -20,6 +20,7 @@ from csd_basicsr.networks.generator import Generator
 from csd_basicsr.networks.settings import CHOICES, FastSettings
 from csd_basicsr.networks.thumbnail import to_thumbnail
 from csd_basicsr.tuning.allocator import keep_freed_memory
+from csd_basicsr.weights import locate
 
 exact = cache(lambda model="photo", tile=None: Enhancer(model, full_precision=True, device="cpu", tile=tile))
 WHITE = {np.uint8: 255, np.uint16: 65535, np.float16: 1, np.float32: 1, np.float64: 1}
@@ -36,7 +37,7 @@ def untiled(model, pixels):
     channels=st.sampled_from([(), (1,), (2,), (3,), (4,)]),
     dtype=st.sampled_from(list(WHITE)),
     tile=st.integers(24, 90),
-    model=st.sampled_from(["photo", "slite-lol"]),
+    model=st.sampled_from(["photo", locate("photo"), "slite-lol"]),
 )
 def test_any_shape_type_and_tile_gives_the_untiled_picture(size, channels, dtype, tile, model):
     picture = (np.random.default_rng(0).random(size + channels) * 0.2 * WHITE[dtype]).astype(dtype)
@@ -64,6 +65,7 @@ def test_tiles_leave_no_seam_with_the_authors_files(name, releases):
 
 
 @example({"type": "FastCSDNet"})
+@example({"type": "FastCSDNet", "half_kernel": 3})
 @example({"type": "LiteCSDNet"})
 @example({"type": "SLiteCSDNet"})
 @example({"type": "CSDNet", "widths": [4] * 5})
@@ -188,9 +190,9 @@ def test_threads_can_share_one():
 )
 def test_bf16_is_used_where_it_gives_the_same_picture_and_only_there(model, is_used, monkeypatch):
     monkeypatch.setattr("csd_basicsr.inference.runner.mixed_dtype", lambda *_: torch.bfloat16)
-    enhancer = Enhancer(model, device="cpu")
+    enhancer, plain = Enhancer(locate(model), device="cpu"), exact(locate(model))
     for picture in (night(0, (64, 64)), night(1, (64, 64)) // 5):
-        mixed, full = (each(picture / np.float32(255)) for each in (enhancer, exact(model)))
+        mixed, full = (each(picture / np.float32(255)) for each in (enhancer, plain))
         assert cv2.PSNR(mixed, full, 1) >= 45 and np.array_equal(mixed, full) != is_used
 
 
@@ -207,8 +209,8 @@ class MeanGain(Generator):
 
 
 def test_a_description_is_all_that_inference_needs(monkeypatch):
-    monkeypatch.setattr("csd_basicsr.inference.enhancer.load_network", lambda *_: MeanGain())
-    picture, enhancer = night(0, (90, 70)) / np.float32(255), Enhancer(full_precision=True)
+    monkeypatch.setattr("csd_basicsr.networks.loading.load_network", lambda *_: MeanGain())
+    picture, enhancer = night(0, (90, 70)) / np.float32(255), Enhancer("any", full_precision=True)
     np.testing.assert_allclose(enhancer(picture), picture * 0.5 / picture.mean(), atol=1e-4)
     steady = enhancer.for_video()
     assert [steady(gain * picture, 0).mean() for gain in (1, 1.1)] == pytest.approx([0.5, 0.55], abs=1e-3)
@@ -217,7 +219,7 @@ def test_a_description_is_all_that_inference_needs(monkeypatch):
 @needs_cuda
 def test_a_gpu_gives_the_same_picture():
     picture = night(0, (300, 400))
-    assert Enhancer().device.type == "cuda" and cv2.PSNR(Enhancer()(picture), exact()(picture)) >= 45
+    assert Enhancer().device == "cuda" and cv2.PSNR(Enhancer()(picture), exact()(picture)) >= 45
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,9 @@ def test_a_chain_that_enlarges(basicsr):
 
 
 def test_a_file_that_fails_the_check_is_not_kept(basicsr, monkeypatch):
-    unchanged = export._traced(export.Clamped(torch.nn.Identity()).eval())
-    monkeypatch.setattr(export, "_traced", lambda _model: unchanged)
+    unchanged = export.traced(
+        export.Clamped(torch.nn.Identity()).eval(), {"image": torch.rand(2, 3, 8, 9)}, export.FREE_AXES
+    )
+    monkeypatch.setattr(export, "traced", lambda *_: unchanged)
     assert "differs from PyTorch" in basicsr("export", "-o", "model.onnx", status=1).err
     assert not list(Path().iterdir())

@@ -23,6 +23,7 @@ from csd_basicsr.inference.runner import TorchRunner
 from csd_basicsr.losses.vgg import load_vgg16_features
 from csd_basicsr.networks.chain import ChainStage
 from csd_basicsr.tuning import allocator, kernels
+from csd_basicsr.weights import locate
 
 NO_KERNELS = "CUDA error: no kernel image is available for execution on the device"
 OLD_DRIVER = "The NVIDIA driver on your system is too old (found version 11040)"
@@ -36,6 +37,7 @@ def broken_gpu(request, monkeypatch):
         return real(*size, **keywords)
 
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr("csd_basicsr.inference.engines.may_have_gpu", lambda: True)
     monkeypatch.setattr(torch, "ones", ones)
     return request.param
 
@@ -47,7 +49,7 @@ def test_a_gpu_that_cannot_work_stops_training_at_the_start(broken_gpu, basicsr,
 
 def test_enhancing_goes_on_with_the_cpu_unless_the_gpu_was_named(broken_gpu, basicsr):
     with pytest.warns(UserWarning, match="Update the driver.*Going on with the CPU"):
-        assert Enhancer().device.type == "cpu"
+        assert Enhancer().device == "cpu"
     write_image("a.png", night(0))
     assert broken_gpu in basicsr("enhance", "a.png", "--device", "cuda", status=1).err
 
@@ -70,7 +72,7 @@ def test_tiles_shrink_when_memory_runs_out(error):
         if inputs[0][0, 0].numel() > limit:
             raise error
 
-    enhancer, photo, limit = Enhancer(device="cpu", full_precision=True), night(0, (400, 500)), 70_000
+    enhancer, photo, limit = Enhancer(locate("photo"), device="cpu", full_precision=True), night(0, (400, 500)), 70_000
     whole = enhancer(photo)
     enhancer._runners[0].network.register_forward_pre_hook(limited)
     assert np.abs(enhancer(photo).astype(int) - whole).max() <= 1
@@ -164,11 +166,12 @@ def test_the_allocator_is_tuned_only_if_glibc_takes_a_threshold(most, settled):
     assert [call.args[0] for call in library.mallopt.call_args_list] == settled
 
 
-def test_an_enhancer_works_in_a_forked_pool():
-    program = """
+@pytest.mark.parametrize("model", ["photo", "slite-lol"])
+def test_an_enhancer_works_in_a_forked_pool(model):
+    program = f"""
 import multiprocessing, numpy, torch, csd_basicsr
 torch.set_num_threads(2)
-enhancer, photo = csd_basicsr.Enhancer(device="cpu"), numpy.full((400, 600, 3), 20, "u1")
+enhancer, photo = csd_basicsr.Enhancer({model!r}, device="cpu"), numpy.full((400, 600, 3), 20, "u1")
 here = enhancer(photo, 0.9)
 with multiprocessing.get_context("fork").Pool(2) as pool:
     results = pool.starmap_async(enhancer, [(photo, 0.9)] * 3).get(20)
