@@ -15,6 +15,7 @@ from csd_basicsr.storage.pairs import Pair
 
 Factors = Annotated[list[Annotated[Number, Field(ge=1)]], Field(min_length=2, max_length=2)]
 Window = tuple[slice, slice]
+NO_THUMBNAIL = np.full((1, 1, 3), np.nan, np.float32)
 
 
 class CropOptions(Section):
@@ -43,12 +44,13 @@ def all_of(image: Pixels) -> Window:
     return slice(0, image.shape[0]), slice(0, image.shape[1])
 
 
-def cropped_and_flipped(low: Pixels, high: Pixels, opt: dict[str, Any], scale: int = 1) -> Crop:
+def cropped_and_flipped(low: Pixels, high: Pixels, opt: dict[str, Any], scale: int = 1, with_view: bool = True) -> Crop:
     side = opt["gt_size"] // scale
     rows, columns = window = random_window(low, side)
     enlarged = np.s_[rows.start * scale : rows.stop * scale, columns.start * scale : columns.stop * scale]
     parts = mirrored_to(low[window], side).copy(), mirrored_to(high[enlarged], side * scale).copy()
-    return flipped(Crop(*parts, thumbnail(low, THUMBNAIL_SIDE), place_in(all_of(low), window)), opt)
+    whole = thumbnail(low, THUMBNAIL_SIDE) if with_view else NO_THUMBNAIL
+    return flipped(Crop(*parts, whole, place_in(all_of(low), window)), opt)
 
 
 def flipped(crop: Crop, opt: dict[str, Any]) -> Crop:

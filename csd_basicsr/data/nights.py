@@ -14,7 +14,7 @@ from csd_basicsr.media.pixels import Pixels
 
 MOOD = 0.18  # the reference keeps the unevenness of the light to this power, so that it still looks like its scene
 MOST_GAIN = 5  # in a scene with lights, where more would turn night into a grey day
-LUMA = np.array([0.114, 0.587, 0.299], np.float32)
+LUMA = np.array([[0.114, 0.587, 0.299]], np.float32)
 LAMP_COLOURS = ((1, 1, 1), (1, 1, 1), (0.75, 0.92, 1), (0.35, 0.7, 1), (1, 0.95, 0.8), (0.2, 0.2, 1), (0.6, 1, 0.4))
 SKY_COLOURS = ((1, 1, 1), (0.9, 0.88, 0.85), (1, 0.75, 0.5), (0.9, 0.55, 0.3), (0.8, 0.6, 0.5), (0.4, 0.7, 1))
 
@@ -60,7 +60,7 @@ class Backlight:
         self.clouds, self.fade = random.random(), random.uniform(0, 0.6)
 
     def relight(self, photo: Pixels, ys: Pixels, xs: Pixels) -> tuple[Pixels, Pixels]:
-        lit = ((np.tensordot(LUMA, photo, 1) - self.highlights_from) * 4).clip(0, 1)
+        lit = ((_mixed(LUMA, photo)[0] - self.highlights_from) * 4).clip(0, 1)
         dark = _raised(photo, self.contrast) * self.shade
         dark, reference = (_blend(shadows, photo, lit) for shadows in (dark, photo * self.shade ** (1.5 * MOOD)))
         if self.skyline:
@@ -99,7 +99,7 @@ class Night:
             dark = _blend(dark, (0.75 + 0.25 * photo) * self.sky, above)
         if self.lamps:
             shine = 2 * _raised(1 + np.stack([lamp.distance(ys, xs) for lamp in self.lamps]), -1.3)
-            dark = _blend(dark, 1, np.tensordot(self.lamp_colours.T, shine, 1).clip(0, 1))
+            dark = _blend(dark, 1, _mixed(self.lamp_colours.T, shine).clip(0, 1))
         dark = dark.clip(0, 1)
         # Undoing the light itself would teach that what lies beside something bright gets less, which makes halos.
         peak, shadows = dark.max(axis=0), max(self.ambient ** (1 - MOOD), 1 / MOST_GAIN)
@@ -120,6 +120,10 @@ def random_lighting() -> Backlight | Night:
 
 def _blend(start: Pixels | float, end: Pixels | float, share: Pixels | float) -> Pixels:
     return np.asarray(start + share * (end - start))
+
+
+def _mixed(shares: Pixels, planes: Pixels) -> Pixels:
+    return (shares @ planes.reshape(len(planes), -1)).reshape(-1, *planes.shape[1:])
 
 
 def _raised(values: Pixels, power: float) -> Pixels:

@@ -27,6 +27,7 @@ class CSDPairedDataset(Dataset[dict[str, Any]]):
     """Dark and normal photos from two LMDBs or two folders, all checked before the first is served."""
 
     declared_options: ClassVar = {"train": PairedTrainingOptions, "val": PairedOptions}
+    with_views = True  # which training turns off for a network that reads no thumbnail
 
     def __init__(self, opt: dict[str, Any]) -> None:
         self.opt = opt
@@ -47,5 +48,5 @@ class CSDPairedDataset(Dataset[dict[str, Any]]):
             high = high[: low.shape[0] * self.scale, : low.shape[1] * self.scale]
             if self.opt["phase"] != "train":
                 return as_sample((low, high), pair)
-            crop = cropped_and_flipped(low, high, self.opt, self.scale)
+            crop = cropped_and_flipped(low, high, self.opt, self.scale, self.with_views)
         return as_sample(darkened(crop, self.opt.get("darken")), pair)

@@ -23,6 +23,7 @@ class CSDUnpairedDataset(Dataset[dict[str, Any]]):
 
     declared_options: ClassVar = {"train": UnpairedOptions}
     is_unpaired = True
+    with_views = True  # which training turns off for a network that reads no thumbnail
 
     def __init__(self, opt: dict[str, Any]) -> None:
         self.opt = opt
@@ -39,4 +40,4 @@ class CSDUnpairedDataset(Dataset[dict[str, Any]]):
 
     def _crop(self, image: StoredImage) -> Crop:
         with image.viewed() as pixels:
-            return cropped_and_flipped(pixels, pixels, self.opt)
+            return cropped_and_flipped(pixels, pixels, self.opt, with_view=self.with_views)

@@ -40,6 +40,10 @@ class HostModel(Validation, Saving, Optimisation):
             else:
                 averaged.copy_(current)
 
+    def reads_views(self) -> bool:
+        """Whether a crop needs its photo's thumbnail, which takes a third of the time of loading it."""
+        return True
+
     def warmed_up(self, decay: float) -> float:
         """A decay that is lower at first, so that an average soon forgets its arbitrary start."""
         return min(decay, self.iteration / (self.iteration + 9))

@@ -108,6 +108,7 @@ class Pipeline:
         datasets = {phase: build_checked_dataset(options) for phase, options in opt["datasets"].items()}
         train_set, total = datasets.pop("train"), opt["train"]["total_iter"]
         loader, self.sampler = build_train_loader(train_set, opt, self.done)
+        self.train_set = train_set
         self.cleanup.callback(stop_workers, loader)
         self.val_loaders = [build_dataloader(dataset, opt["datasets"][phase]) for phase, dataset in datasets.items()]
         if self.state:
@@ -123,6 +124,8 @@ class Pipeline:
 
     def build_supervised_model(self, opt: dict[str, Any]) -> Supervisor:
         join_pixel_loss(model := hosted(opt["model_type"])(deepcopy(opt)))
+        if getattr(self.train_set, "with_views", False):
+            self.train_set.with_views = model.reads_views()
         supervisor = Supervisor(model, self.sampler, self.val_loaders, self.tb_logger, self.ranks, self.begin)
         supervisor.watch(self.cleanup)
         return supervisor

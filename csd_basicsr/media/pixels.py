@@ -25,7 +25,7 @@ def check_pixels(pixels: Pixels) -> None:
 
 
 def white_of(pixels: Pixels) -> int:
-    return 1 if pixels.dtype.kind == "f" else int(np.iinfo(pixels.dtype).max)
+    return 1 if pixels.dtype.kind == "f" else 2 ** (8 * pixels.itemsize - (pixels.dtype.kind == "i")) - 1
 
 
 def colours_of(pixels: Pixels) -> int:
@@ -39,9 +39,12 @@ def to_float(pixels: Pixels, darker: float = 1) -> Pixels:
 
 
 def to_planes(pixels: Pixels, reverse: bool = False) -> Pixels:
-    """(H, W, C) -> (C, H, W) in floats. OpenCV parts the channels several times faster than NumPy."""
+    """(H, W, C) -> (C, H, W) in floats. OpenCV parts whole numbers several times faster than NumPy."""
+    order = slice(None, None, -1 if reverse else 1)
+    if pixels.dtype.kind == "f":
+        return pixels.transpose(2, 0, 1)[order].astype(np.float32, order="C")
     planes, white = np.empty((pixels.shape[2], *pixels.shape[:2]), np.float32), np.float32(white_of(pixels))
-    for plane, channel in zip(planes[::-1] if reverse else planes, cv2.split(pixels), strict=True):
+    for plane, channel in zip(planes, cv2.split(pixels)[order], strict=True):
         np.divide(channel, white, out=plane)
     return planes
 

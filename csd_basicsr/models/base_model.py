@@ -115,6 +115,10 @@ class CSDBaseModel(SRModel, HostModel, ABC):
         self.optimizers.append(self.get_optimizer(options.pop("type"), trained, **options))
         return self.optimizers[-1]
 
+    def reads_views(self) -> bool:
+        network = self.get_bare_model(self.net_g)
+        return isinstance(network, Generator) and (network.description.has_context or network.description.has_map)
+
     def feed_data(self, data: dict[str, Any]) -> None:
         self.lq = data["lq"].to(self.device, non_blocking=True)
         self.view = {key: data[key].to(self.device, non_blocking=True) for key in View._fields if key in data}

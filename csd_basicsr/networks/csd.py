@@ -103,7 +103,10 @@ class CSDNetwork(Generator):
         return decoded, torch.cat([cues, features], dim=1) if settings.layout == "one_unet" else light
 
     def _gate(self, light: Tensor) -> Tensor | None:
-        return self.sigmoid(light).clamp_min(self.settings.floor) if self.settings.join == "csd" else None
+        if self.settings.join != "csd":
+            return None
+        gate = self.sigmoid(light)
+        return gate.clamp_min(self.settings.floor) if gate.requires_grad else gate.clamp_min_(self.settings.floor)
 
     def _padded(self, side: int) -> int:
         # In training, BatchNorm needs more than one value per channel at the deepest level.

@@ -62,7 +62,11 @@ class AddBlocks(nn.Module):
     """y = x + shuffle(blocks): an (N, C, H, W) image plus (N, 4C, H/2, W/2) values, four for each 2x2 block."""
 
     def forward(self, image: Tensor, blocks: Tensor) -> Tensor:
-        return image + F.pixel_shuffle(blocks, 2)
+        if not torch.onnx.is_in_onnx_export():
+            return image + F.pixel_shuffle(blocks, 2)
+        height, width = blocks.shape[2:]  # ONNX Runtime moves one axis at a time over twice as fast
+        rows = blocks.reshape(-1, 2, height * width).mT.reshape(-1, 2, height, 2 * width)
+        return image + rows.transpose(1, 2).reshape(-1, image.shape[1], 2 * height, 2 * width)
 
 
 class ColourMap(nn.Module):

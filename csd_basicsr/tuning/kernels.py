@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from csd_basicsr.networks import layers
+from csd_basicsr.tuning.normalising import NormaliseRows
 
 BILINEAR_TAPS = (0.25, 0.75, 0.75, 0.25)
 INSTRUCTIONS = torch.backends.cpu.get_cpu_capability() if torch.backends.mkldnn.is_available() else None
@@ -135,16 +136,12 @@ class Norm(nn.BatchNorm2d):
         return super().forward(features)
 
     def _by_own_statistics(self, features: Tensor, momentum: float) -> Tensor:
-        pixels = features.permute(0, 2, 3, 1)
-        rows, width, count = pixels.flatten(2).flatten(0, 1), pixels.shape[2], pixels.shape[:3].numel()
-        mean = rows.sum(0).view(width, -1).sum(0) / count
-        centred = rows + (-mean).repeat(width)
-        variance = (centred * centred).sum(0).view(width, -1).sum(0) / count
-        self.running_mean.lerp_(mean.detach(), momentum)
-        self.running_var.lerp_(variance.detach() * count / (count - 1), momentum)
+        normalised, mean, variance = NormaliseRows.apply(features, self.weight, self.bias, self.eps)
+        count = features.numel() // self.num_features
+        self.running_mean.lerp_(mean, momentum)
+        self.running_var.lerp_(variance * count / (count - 1), momentum)
         self.num_batches_tracked += 1
-        scale = self.weight * (variance + self.eps).rsqrt()
-        return torch.addcmul(self.bias.repeat(width), centred, scale.repeat(width)).view_as(pixels).permute(0, 3, 1, 2)
+        return normalised
 
 
 FAST_FORMS: dict[type, dict[str, Any]] = {  # each with the attributes that the plain layer must have

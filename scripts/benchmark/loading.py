@@ -26,7 +26,9 @@ def batches(option_file: str, changes: dict[str, Any]) -> Work:
     train = options["datasets"]["train"]
     train |= {"phase": "train", "scale": 1, "num_worker_per_gpu": 0, "pin_memory": False, "persistent_workers": False}
     train |= changes
-    stream = chain.from_iterable(repeat(build_train_loader(build_dataset(train), options, 0)[0]))
+    dataset = build_dataset(train)
+    dataset.with_views = options["network_g"]["type"] == "FastCSDNet"  # as in `basicsr train`
+    stream = chain.from_iterable(repeat(build_train_loader(dataset, options, 0)[0]))
     return lambda: sum(1 for _ in islice(stream, PAIRS // train["batch_size_per_gpu"]))
 
 

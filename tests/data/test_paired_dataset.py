@@ -1,5 +1,6 @@
 import unicodedata
 from pathlib import Path
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -12,6 +13,7 @@ from PIL import Image
 from support import AS_STOCK, checkpoint, same_tensors, scene, write_image, write_pairs
 
 from csd_basicsr import CSDError
+from csd_basicsr.data import augmentation
 from csd_basicsr.data.paired_dataset import CSDPairedDataset
 from csd_basicsr.host.stock_data import build_checked_dataset, repair_stock_datasets
 from csd_basicsr.networks.thumbnail import to_thumbnail
@@ -181,3 +183,10 @@ def test_samples_outlive_their_database(basicsr):
     basicsr("prepare", "paired", "low", "high", "--val", "0", "--overwrite")
     after = samples("CSDPairedDataset", *PREPARED, phase="train", gt_size=48)
     assert torch.equal(before[0]["gt"], copies[0]) and not torch.equal(after[0]["gt"], copies[0])
+
+
+@pytest.mark.parametrize(("network", "is_made"), [("FastCSDNet", True), ("LiteCSDNet", False)])
+def test_thumbnails_are_made_only_for_a_network_that_reads_them(network, is_made, basicsr, lol):
+    with patch.object(augmentation, "thumbnail", wraps=augmentation.thumbnail) as making:
+        basicsr.train(f"network_g={{type: {network}}}")
+    assert making.called == is_made

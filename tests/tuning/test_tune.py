@@ -10,6 +10,7 @@ from csd_basicsr import Enhancer, load_network
 from csd_basicsr.networks.catalogue import build_network
 from csd_basicsr.tuning import kernels
 from csd_basicsr.tuning.tune import tune
+from csd_basicsr.weights import locate
 
 every_network = pytest.mark.parametrize("model", ["photo", "lite-lol", "slite-lol"])
 IMAGE = torch.rand(2, 3, 37, 50, generator=torch.Generator().manual_seed(0)) / 10
@@ -39,7 +40,7 @@ def test_tuning_changes_the_layers_and_nothing_else(model):
 def test_an_enhancer_runs_the_fast_forms(model, replaced):
     def calls(instructions):
         with patch.object(kernels, "INSTRUCTIONS", instructions), patch.object(nn.functional, name, wraps=plain) as spy:
-            Enhancer(model, device="cpu", full_precision=True)(night(0))
+            Enhancer(locate(model), device="cpu", full_precision=True)(night(0))
         return spy.call_count
 
     for name in replaced:
