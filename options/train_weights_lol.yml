@@ -27,6 +27,8 @@ network_g:
   type: FastCSDNet
   widths: [32, 48, 64]
   half_kernel: 3
+  glare_side: 5
+  glare_ratio: 2
 
 train:
   total_iter: 10000

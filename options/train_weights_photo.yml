@@ -43,6 +43,8 @@ datasets:
 
 network_g:
   type: FastCSDNet
+  glare_side: 5
+  glare_ratio: 2
   dropout: 0.5
 
 train:

@@ -62,7 +62,7 @@ class Backlight:
     def relight(self, photo: Pixels, ys: Pixels, xs: Pixels) -> tuple[Pixels, Pixels]:
         lit = ((_mixed(LUMA, photo)[0] - self.highlights_from) * 4).clip(0, 1)
         dark = _raised(photo, self.contrast) * self.shade
-        dark, reference = (_blend(shadows, photo, lit) for shadows in (dark, photo * self.shade ** (1.5 * MOOD)))
+        dark, reference = (_blend(shadows, photo, lit) for shadows in (dark, photo * self.shade**MOOD))
         if self.skyline:
             sky = _blend(_blend(self.sky, 1, self.fade * ys), np.sqrt(photo), self.clouds).clip(0, 1)
             above = self.skyline.above(ys, xs)

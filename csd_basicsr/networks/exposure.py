@@ -14,7 +14,6 @@ WELL_LIT = 0.45  # the mean brightest channel that an untrained meter aims for
 HISTOGRAM_STEPS = 16
 MAX_LOGIT = 7  # training can no longer correct a sigmoid that is saturated beyond this
 NO_PICTURE = 1.25  # a level, in grey levels, below which there is nothing to bring out
-GLARE_SIDE = 5  # in cells of the thumbnail
 EXPOSURE_SIZES = [1, 1, 1, 12]  # need, shadow light, bend and colour
 
 
@@ -77,15 +76,15 @@ class Meter(nn.Module):
         return 4 * above.flatten(1) - 2
 
 
-def without_glare(thumbnail: Tensor) -> Tensor:
-    """Whatever is small and bright, such as a lamp or a time stamp, counts as at most twice its surroundings."""
+def without_glare(thumbnail: Tensor, side: int, ratio: float) -> Tensor:
+    """What is narrower than `side` cells, such as a lamp or a stamp, gets at most `ratio` times its surroundings."""
     peak = brightest_channel(thumbnail) + GREY_LEVEL
-    surroundings = _largest_nearby(-_largest_nearby(-peak))
-    return thumbnail * (2 * surroundings / peak).clamp(max=1)
+    surroundings = _largest_nearby(-_largest_nearby(-peak, side), side)
+    return thumbnail * (ratio * surroundings / peak).clamp(max=1)
 
 
-def _largest_nearby(values: Tensor) -> Tensor:
-    for window, padding in (((GLARE_SIDE, 1), (GLARE_SIDE // 2, 0)), ((1, GLARE_SIDE), (0, GLARE_SIDE // 2))):
+def _largest_nearby(values: Tensor, side: int) -> Tensor:
+    for window, padding in (((side, 1), (side // 2, 0)), ((1, side), (0, side // 2))):
         values = F.max_pool2d(values, window, 1, padding)
     return values
 

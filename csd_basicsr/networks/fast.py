@@ -36,6 +36,7 @@ class FastCSDNet(Generator):
 
     defaults = FastSettings()
     description = Description(multiple=8, overlap=40, tile=1100, has_context=True, has_light=True, border=BORDER)
+    weightless = ("glare_side", "glare_ratio", "floor")
     sensitive = ("meter", "grid", "recolour")
 
     def __init__(self, **changes: object) -> None:
@@ -64,7 +65,8 @@ class FastCSDNet(Generator):
             nn.init.zeros_(parameter)
 
     def read_context(self, thumbnail: Tensor) -> Tensor:
-        return self.meter(without_glare(thumbnail) if self.grid else thumbnail)
+        glare = self.settings.glare_side, self.settings.glare_ratio
+        return self.meter(without_glare(thumbnail, *glare) if self.grid else thumbnail)
 
     def enhance(self, image: Tensor, decompose: bool, context: Any) -> Tensor | Decomposition:
         size, frame = image.shape[2:], 0 if self.training else 2 * self.description.border

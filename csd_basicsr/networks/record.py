@@ -8,8 +8,13 @@ from torch import Tensor
 
 from csd_basicsr.errors import CSDError
 
-FORMAT_VERSION = 2
-WITHOUT_GRID = {"type": "FastCSDNet", "grid_width": 0, "half_kernel": 3}  # as every one of format 1 is
+FORMAT_VERSION = 3
+# The settings that FastCSDNet had up to each format, which does not record them.
+FIXED_UP_TO: dict[int, dict[str, Any]] = {
+    1: {"grid_width": 0, "half_kernel": 3},
+    2: {"glare_side": 5, "glare_ratio": 2.0},
+}
+WITHOUT_GRID = {"type": "FastCSDNet"} | FIXED_UP_TO[1] | FIXED_UP_TO[2]  # as every one of format 1 is
 RECORD_KEY = "_extra_state"  # where PyTorch puts a module's `get_extra_state()`
 
 
@@ -29,11 +34,12 @@ def decode_record(record: Tensor) -> dict[str, Any] | None:
         return None
     if (version := options.pop("format")) > FORMAT_VERSION:
         raise CSDError(f"it has format {version}, and this csd_basicsr reads up to {FORMAT_VERSION}; upgrade it")
-    return _from_format_1(options) if version == 1 else options
+    fixed = {key: value for last, each in FIXED_UP_TO.items() if version <= last for key, value in each.items()}
+    return _with_fixed(options, fixed)
 
 
-def _from_format_1(options: dict[str, Any]) -> dict[str, Any]:
-    """In which FastCSDNet, alone or as a chain's stage, had no grid."""
+def _with_fixed(options: dict[str, Any], fixed: dict[str, Any]) -> dict[str, Any]:
+    """For a FastCSDNet, alone or as a chain's stage."""
     for stage in options.get("stages", ()):
-        stage["network"] = stage["network"] and _from_format_1(stage["network"])
-    return WITHOUT_GRID | options if options.get("type") == "FastCSDNet" else options
+        stage["network"] = stage["network"] and _with_fixed(stage["network"], fixed)
+    return {"type": "FastCSDNet"} | fixed | options if options.get("type") == "FastCSDNet" else options

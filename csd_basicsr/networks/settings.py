@@ -53,6 +53,8 @@ class FastSettings:
     widths: Sequence[int] = (16, 32, 32)
     grid_width: int = 16
     half_kernel: int = 1
+    glare_side: int = 7
+    glare_ratio: float = 1.5
     dropout: float = 0.0
     floor: float = 0.02
 
@@ -62,6 +64,8 @@ class FastSettings:
             "widths": (len(self.widths) == 3 and _are_widths(self.widths), f"three numbers from 1 to {WIDEST}"),
             "grid_width": (0 <= self.grid_width <= WIDEST, f"from 0 to {WIDEST}"),
             "half_kernel": (self.half_kernel in (1, 3), "1 or 3"),
+            "glare_side": (self.glare_side in range(1, 48, 2), "an odd number up to 47"),
+            "glare_ratio": (1 <= self.glare_ratio <= 255, "from 1 to 255"),
             "dropout": (0 <= self.dropout < 1, "at least 0 and below 1"),
         }
         _enforce(self, rules)

@@ -150,3 +150,12 @@ def test_weights_without_a_record_load_wherever_the_network_is_named(garbled, ba
         basicsr.test("path:pretrain_network_g=bare.pth").out
         == basicsr.test("path:pretrain_network_g=lite-lol").out.partition("\n")[2]
     )
+
+
+def test_a_fast_network_of_format_2_keeps_its_glare_however_it_is_loaded(tmp_path):
+    record = json.dumps({"format": 2, "type": "FastCSDNet", "grid_width": 16}).encode()
+    state = (new := FastCSDNet()).state_dict() | {RECORD_KEY: torch.tensor(list(record)).byte()}
+    torch.save({"params": state}, tmp_path / "old.pth")
+    new.load_state_dict(state)
+    expected = FastCSDNet(glare_side=5, glare_ratio=2).settings
+    assert load_network(tmp_path / "old.pth").settings == new.settings == expected != FastCSDNet().settings
