@@ -48,7 +48,7 @@ def cropped_and_flipped(low: Pixels, high: Pixels, opt: dict[str, Any], scale: i
     side = opt["gt_size"] // scale
     rows, columns = window = random_window(low, side)
     enlarged = np.s_[rows.start * scale : rows.stop * scale, columns.start * scale : columns.stop * scale]
-    parts = mirrored_to(low[window], side).copy(), mirrored_to(high[enlarged], side * scale).copy()
+    parts = mirrored_to(low[window], side), mirrored_to(high[enlarged], side * scale)
     whole = thumbnail(low, THUMBNAIL_SIDE) if with_view else NO_THUMBNAIL
     return flipped(Crop(*parts, whole, place_in(all_of(low), window)), opt)
 

@@ -49,4 +49,4 @@ class CSDPairedDataset(Dataset[dict[str, Any]]):
             if self.opt["phase"] != "train":
                 return as_sample((low, high), pair)
             crop = cropped_and_flipped(low, high, self.opt, self.scale, self.with_views)
-        return as_sample(darkened(crop, self.opt.get("darken")), pair)
+            return as_sample(darkened(crop, self.opt.get("darken")), pair)

@@ -6,9 +6,9 @@ from basicsr.utils.dist_util import master_only
 from basicsr.utils.registry import DATASET_REGISTRY
 from torch.utils.data import Dataset
 
-from csd_basicsr.data.augmentation import Crop, CropOptions, as_sample, cropped_and_flipped, darkened
+from csd_basicsr.data.augmentation import CropOptions, as_sample, cropped_and_flipped, darkened
 from csd_basicsr.host.options.values import ExistingPath
-from csd_basicsr.storage.images import StoredImage, list_images
+from csd_basicsr.storage.images import list_images
 from csd_basicsr.storage.pairs import Pair, check_images
 
 
@@ -35,9 +35,7 @@ class CSDUnpairedDataset(Dataset[dict[str, Any]]):
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         pair = Pair(self.dark[index], random.choice(self.normal))
-        crop = darkened(self._crop(pair.low), self.opt.get("darken"))
-        return as_sample(crop._replace(high=self._crop(pair.high).low), pair)
-
-    def _crop(self, image: StoredImage) -> Crop:
-        with image.viewed() as pixels:
-            return cropped_and_flipped(pixels, pixels, self.opt, with_view=self.with_views)
+        with pair.low.viewed() as dark, pair.high.viewed() as lit:
+            crop = cropped_and_flipped(dark, dark, self.opt, with_view=self.with_views)
+            crop = darkened(crop, self.opt.get("darken"))
+            return as_sample(crop._replace(high=cropped_and_flipped(lit, lit, self.opt, with_view=False).low), pair)

@@ -64,7 +64,7 @@ def _in_range(pixels: Pixels) -> Pixels:
 def encode(pixels: Pixels) -> bytes:
     """Without loss or compression, to decode several times faster."""
     if pixels.dtype == np.uint8 and pixels.nbytes < bitmaps.MOST_BYTES:
-        return cv2.imencode(".bmp", pixels)[1].tobytes()
+        return bitmaps.as_bitmap(pixels)
     suffix, settings = (".tiff", ()) if pixels.dtype.kind == "f" else (".png", STORED_PNG)
     return cv2.imencode(suffix, pixels, settings)[1].tobytes()
 

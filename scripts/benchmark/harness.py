@@ -38,7 +38,7 @@ def compare(sides: Sequence[Side], rounds: int, seconds: float, quiet: bool) -> 
             return [pool.submit(_time).result() for pool in pools]
 
         deadline, first = time.monotonic() + seconds, one_round()
-        timings = [first if min(first).seconds > LONG_ENOUGH else one_round()]
+        timings = [first if max(first).seconds > LONG_ENOUGH else one_round()]
         while len(timings) < rounds and time.monotonic() < deadline:
             timings.append(one_round())
     return [

@@ -1,6 +1,7 @@
 """The sides that only load training batches, on one core."""
 
 import os
+from collections import deque
 from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ PAIRS = 480  # in a round
 
 def batches(option_file: str, changes: dict[str, Any]) -> Work:
     """Made in this process, with the allocator as a model of ours leaves it."""
-    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
     from basicsr.data import build_dataset
 
     from csd_basicsr.host.loader import build_train_loader
@@ -29,6 +30,7 @@ def batches(option_file: str, changes: dict[str, Any]) -> Work:
     dataset = build_dataset(train)
     dataset.with_views = options["network_g"]["type"] == "FastCSDNet"  # as in `basicsr train`
     stream = chain.from_iterable(repeat(build_train_loader(dataset, options, 0)[0]))
+    deque(islice(stream, len(dataset) // train["batch_size_per_gpu"] + 1), maxlen=0)  # an epoch warms it
     return lambda: sum(1 for _ in islice(stream, PAIRS // train["batch_size_per_gpu"]))
 
 

@@ -1,6 +1,7 @@
 """What is compared with what. Files are made in the working directory."""
 
 import argparse
+import os
 import shutil
 import subprocess
 import sys
@@ -105,7 +106,7 @@ def loaders(flags: argparse.Namespace) -> Iterator[Row]:
     earlier, tenfold = Path("earlier/LOL/train"), Path("datasets/lmdb/tenfold/train")
     if flags.against:
         command = [sys.executable, "-m", "csd_basicsr", "prepare", "lol", flags.lol, "-o", Path("earlier").absolute()]
-        subprocess.run(command, cwd=flags.against, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(command, cwd=flags.against, check=True, capture_output=True)
     paired, mixed = (partial(loading.batches, f"train_{name}.yml") for name in ("csdnet_lol", "my_photos"))
     stock, ours = {"type": "PairedImageDataset"}, partial(paired, {})
     on_disk = stock | {"io_backend": {"type": "disk"}} | loading.roots(flags.lol / "our485", "")
@@ -115,6 +116,7 @@ def loaders(flags: argparse.Namespace) -> Iterator[Row]:
 
     loading.link_copies(flags.lol / "our485", Path("tenfold"), 10)
     commands.python("-m", "csd_basicsr", "prepare", "paired", "tenfold/low", "tenfold/high", "--name", "tenfold")()
+    os.sync()  # or the disk would still be busy
     yield Row("The same from ten times LOL", partial(paired, loading.roots(tenfold)), {"from LOL": ours})
     shutil.rmtree(tenfold.parent)
     if others := _earlier(flags, partial(mixed, loading.mixed(earlier))):
@@ -142,7 +144,7 @@ def library(flags: argparse.Namespace) -> Iterator[Row]:
     commands.write_library(folder := Path("library"), flags.photos)
     for name, source in (("one dark 12 MP JPEG", "dark.jpg"), (f"{flags.photos} of them, a fifth dark", folder)):
         ours = partial(commands.basicsr, "enhance", source)
-        in_torch = partial(ours, "--model", locate("photo"))
+        in_torch = partial(ours, "--model", locate("photo"))  # a file, and not the shipped name
         yield Row(f"basicsr enhance, {name}", ours, {"on PyTorch": in_torch}, references=_earlier(flags, ours))
 
 

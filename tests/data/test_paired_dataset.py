@@ -170,6 +170,8 @@ def test_a_stored_picture_is_viewed_where_it_lies_unless_it_is_cut_off(height, w
     content = memoryview(encode(pixels))
     view = pixels_within(content)
     assert np.array_equal(view, pixels) and np.shares_memory(view, np.frombuffer(content, "u1"))
+    assert np.array_equal(cv2.imdecode(np.frombuffer(content, "u1"), cv2.IMREAD_COLOR), pixels)
+    assert np.array_equal(pixels_within(memoryview(cv2.imencode(".bmp", pixels)[1].tobytes())), pixels)
     assert pixels_within(content[: max(len(content) - 1 - cut, 0)]) is None
     assert pixels_within(memoryview(cv2.imencode(".bmp", pixels[..., 0])[1].tobytes())) is None
 
