@@ -29,7 +29,6 @@ def photographed(crop: Crop) -> Crop:
 
 
 def _noise(side: int) -> Pixels:
-    noise: Pixels
     noise, grey, share = _normal(side, side, 3), _normal(side, side), random.random()  # from coloured to grey
     noise = cv2.addWeighted(noise, 1 - share, cv2.merge([grey] * 3), share, 0)
     if random.random() < 0.7:  # demosaicing and a camera's own denoising make the grain coarse
@@ -38,7 +37,7 @@ def _noise(side: int) -> Pixels:
     if random.random() < 0.5:  # and leave blotches of colour
         cells = max(round(side / log_uniform(3, 12)), 1)
         blotches = _normal(cells, cells, 3) * np.array([1, 0.3, 0.8], np.float32)
-        noise += random.uniform(0, 0.6) * cv2.resize(blotches, (side, side), interpolation=cv2.INTER_CUBIC)
+        noise = noise + random.uniform(0, 0.6) * cv2.resize(blotches, (side, side), interpolation=cv2.INTER_CUBIC)
     return noise
 
 

@@ -33,6 +33,7 @@ def test_basicsr_has_every_method_that_we_correct():
     added = {
         "check_loss",
         "warmed_up",
+        "reads_views",
         "run_folder",
         "unchecked_loss",
         "iteration",
