@@ -178,3 +178,8 @@ def read_scores(path):
 
 def resolved_options(folder="experiments/run"):
     return yaml.safe_load(Path(folder, "options.yml").read_bytes())
+
+
+def unmet(*values):
+    """A case that the shipped weights should pass, and do not. Once they do, the test says so."""
+    return pytest.param(*values, marks=pytest.mark.xfail(reason="the shipped weights miss this", strict=True))

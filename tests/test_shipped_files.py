@@ -19,8 +19,6 @@ def test_every_option_file_runs(basicsr, random_vgg):
         shortened = ["train:total_iter=2", "datasets:train:gt_size=32", "datasets:train:batch_size_per_gpu=2"]
         if "vgg_weights" in file.read_text():
             shortened.append(f"train:perceptual_opt:vgg_weights={random_vgg}")
-        if earlier := re.search(r"experiments/(\w+)/models/net_g_\d+", file.read_text()):
-            shortened.append(f"path:pretrain_network_g={checkpoint(earlier[1])}")
         basicsr("train", "-opt", file, "--force_yml", *shortened)
         assert checkpoint(file.stem.removeprefix("train_")).exists()
     for file in OPTIONS.glob("test_*.yml"):

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from skimage import data
-from support import PUBLIC_DATA, needs_public_data, write_image
+from support import PUBLIC_DATA, needs_public_data, unmet, write_image
 
 from csd_basicsr import CSDError, Enhancer
 from csd_basicsr.media.borders import within_borders
@@ -50,30 +50,29 @@ def test_arrays_and_tensors_find_the_same_borders(margins, colour, height, width
 def test_a_border_changes_nothing_and_keeps_its_colour(picture, rows, columns, colour):
     result = photo()(framed(picture, (rows, rows), (columns, columns), colour)).astype(int)
     inside = np.s_[rows : rows + 120, columns : columns + 180]
-    assert result[inside].mean() == pytest.approx(photo()(picture).mean(), abs=2)
+    assert abs((result[inside] - photo()(picture))[12:-12, 12:-12].mean()) < 1
     result[inside] = colour
     assert np.abs(result - colour).mean() < 2
 
 
-def now_and_wanted(now, wanted):
-    unmet = pytest.mark.xfail(reason="the shipped weights are not yet this steady", strict=True)
-    return pytest.mark.parametrize("levels", [now, pytest.param(wanted, marks=unmet)])
+@pytest.mark.parametrize("levels", [4, unmet(2)])
+def test_the_fringe_beside_a_white_margin_darkens_little(levels):
+    inside = photo()(framed(DARK, (4, 4), (4, 4), 255))[4:-4, 4:-4]
+    assert inside.mean() == pytest.approx(photo()(DARK).mean(), abs=levels)
 
 
-@now_and_wanted(10, 4)
-def test_a_time_stamp_changes_little(levels):
+def test_a_time_stamp_changes_little():
     stamped = cv2.putText(DARK.copy(), "2026-03-14 02:41", (4, 10), cv2.FONT_HERSHEY_SIMPLEX, 0.3, (255,) * 3)
-    assert photo()(stamped)[24:].mean() == pytest.approx(photo()(DARK)[24:].mean(), abs=levels)
+    assert photo()(stamped)[24:].mean() == pytest.approx(photo()(DARK)[24:].mean(), abs=4)
 
 
-@now_and_wanted(6, 3)
-def test_a_blinking_lamp_is_no_cut(levels, basicsr):
+def test_a_blinking_lamp_is_no_cut(basicsr):
     with_lamp = DARK.copy()
     with_lamp[10:25, 10:25] = 255
     write_clip("a.mp4", ([DARK] * 6 + [with_lamp] * 6) * 3)
     basicsr("enhance", "a.mp4", "-o", "out")
     means = [frame.to_ndarray(format="rgb24")[50:].mean() for frame in frames("out/a.mp4")]
-    assert min(means) > 60 and np.ptp(means) <= levels
+    assert min(means) > 60 and np.ptp(means) <= 3
 
 
 @pytest.mark.parametrize("bits", [10, 12])

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from skimage import data
 from support import AS_STOCK, OPTIONS, checkpoint, same_tensors
 
-from csd_basicsr import load_network
+from csd_basicsr import CSDError, load_network
 from csd_basicsr.networks.catalogue import build_network
 from csd_basicsr.networks.fast import FastCSDNet
 from csd_basicsr.networks.light_grid import LightGrid
@@ -109,3 +109,9 @@ class TestTraining:
     )
     def test_a_bad_source_is_explained(self, source, problem, basicsr):
         assert problem in basicsr.train(f"datasets:train:sources=[{source}]", file=PHOTO, status=1).err
+
+
+@pytest.mark.parametrize("setting", [{"glare_side": 4}, {"glare_side": 49}, {"glare_ratio": 0.5}])
+def test_an_impossible_glare_is_refused(setting):
+    with pytest.raises(CSDError, match=next(iter(setting))):
+        FastCSDNet(**setting)

@@ -1,8 +1,9 @@
-# The last stage of `photo`: a dark wall is not taken for white paper. First: train_weights_photo_rare.yml
-name: weights_photo_walls
+# The second stage of `photo`: lit regions keep their contrast, and lamps and stamps count for less.
+# First: train_weights_photo.yml
+name: weights_photo_final
 model_type: CSDNetModel
 num_gpu: 1  # the CPU, where there is none
-manual_seed: 3
+manual_seed: 1
 
 datasets:
   train:
@@ -16,31 +17,31 @@ datasets:
         dataroot_lq: datasets/lmdb/LOL/train/low.lmdb
         dataroot_gt: datasets/lmdb/LOL/train/high.lmdb
       - kind: pairs
-        share: 26
+        share: 32
         grain: 0.3
         darken: [1, 1.6]
         dataroot_lq: datasets/lmdb/SICE/train/low.lmdb
         dataroot_gt: datasets/lmdb/SICE/train/high.lmdb
       - kind: pairs
-        share: 16
+        share: 26
         dataroot_lq: datasets/lmdb/FiveK/train/low.lmdb
         dataroot_gt: datasets/lmdb/FiveK/train/high.lmdb
       - {kind: noise, share: 13, close_up: 0.2, dataroot_lq: datasets/RENOIR/noisy, dataroot_gt: datasets/RENOIR/clean}
       - {kind: noise, share: 4, close_up: 0.4, dataroot_lq: datasets/PolyU/noisy, dataroot_gt: datasets/PolyU/clean}
-      - {kind: dim, share: 10, darken: [1, 7], grain: 0.6, dataroot_gt: datasets/night}
-      - {kind: dim, share: 4, darken: [1, 2.5], dataroot_gt: datasets/DARKFACE}
+      - {kind: dim, share: 10, darken: [1, 5.5], grain: 0.6, dataroot_gt: datasets/night}
+      - {kind: dim, share: 5, darken: [1, 2.5], dataroot_gt: datasets/DARKFACE}
       - {kind: nights, share: 9, darken: [1, 4], dataroot_gt: datasets/lit}
       - kind: pairs
-        share: 9
+        share: 15
         dataroot_lq: datasets/lmdb/FiveK/train/high.lmdb
         dataroot_gt: datasets/lmdb/FiveK/train/high.lmdb
       - {kind: keep, share: 5, close_up: 0.4, dataroot_gt: datasets/lit}
-      - {kind: keep, share: 6, close_up: 0.3, dataroot_gt: datasets/day}
-      - {kind: dim, share: 2, dataroot_gt: datasets/day}
+      - {kind: keep, share: 4, close_up: 0.3, dataroot_gt: datasets/day}
+      - {kind: dim, share: 3, dataroot_gt: datasets/day}
     cache_megabytes: 6000
     gt_size: 64
-    zoom_out: 0.3
-    stamps: 0.15
+    zoom_out: 0.5
+    stamps: 0.25
     lamps: 0.15
     bars: 0.02
     use_hflip: true
@@ -48,23 +49,26 @@ datasets:
 
 network_g:
   type: FastCSDNet
-  dropout: 0.5
+  glare_side: 7
+  glare_ratio: 1.5
+  dropout: 0.7
 
 path:
-  pretrain_network_g: experiments/weights_photo_rare/models/net_g_4000.pth
+  pretrain_network_g: experiments/weights_photo/models/net_g_latest.pth
+  strict_load_g: false  # for the other glare and dropout
 
 train:
-  total_iter: 4000
-  warmup_iter: 50
-  optim_g: {type: SOAP, lr: 7.0e-4, betas: [0.95, 0.99], precondition_frequency: 20, weight_decay: 0.2}
-  scheduler: {type: CSDLinearDecayLR, decay_from: 0.2}
+  total_iter: 35000
+  warmup_iter: 150
+  optim_g: {type: SOAP, lr: 1.6e-3, betas: [0.95, 0.99], precondition_frequency: 20, weight_decay: 0.25}
+  scheduler: {type: CSDLinearDecayLR, decay_from: 0.3}
   max_grad_norm: 1
-  ema_decay: 0.998
-  contrast_opt: {type: CSDLitContrastLoss, loss_weight: 40}
+  ema_decay: 0.999
+  contrast_opt: {type: CSDLitContrastLoss, loss_weight: 36}
   pixel_opt: {type: L1Loss}
   matched_opt: {type: CSDMatchedL1Loss, per_channel: true}
-  ssim_opt: {type: CSDSSIMLoss, loss_weight: 0.5, matched: true}
+  ssim_opt: {type: CSDSSIMLoss, loss_weight: 0.7, matched: true}
 
 logger:
   print_freq: 1000
-  save_checkpoint_freq: 1000
+  save_checkpoint_freq: 5000
