@@ -11,16 +11,19 @@ from torch import Tensor
 
 LEFT_TO_THE_LIBRARY = ("merge_dims", "precondition_1d", "normalize_gradient")
 LARGEST_STACKED = 2**16  # values in a weight; larger ones gain more from staying in the cache
+TURNED_MEAN = "turned_exp_avg"  # the mean in the present bases, which saves turning it at every step
 OUTPUTS, INPUTS, HEIGHT, WIDTH = range(4)
 
 
 class SOAP(pytorch_optimizer.SOAP):
-    """The same steps up to rounding, and the same state."""
+    """The same steps up to rounding, and a state that either can go on from."""
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
         if closure or not all(map(self._is_routine, self.param_groups)):
             self.stacks: dict[tuple[int, ...], Stack] = {}
+            for state in self.state.values():
+                state.pop(TURNED_MEAN, None)
             return super().step(closure)
         for group in self.param_groups:
             alike, step = defaultdict(list), group["step"]
@@ -69,6 +72,12 @@ class Stack:
         if self.bases.keys() & {HEIGHT, WIDTH}:
             rows, columns = (self.bases.get(axis, self._identity(axis)) for axis in (HEIGHT, WIDTH))
             self.kernel_basis = torch.einsum("nac,nbd->nabcd", rows, columns).flatten(3).flatten(1, 2)
+        if all(TURNED_MEAN in state for state in states):
+            self.turned_mean = self._stacked([state[TURNED_MEAN] for state in states])
+        else:
+            self.turned_mean = self._turned(self.mean).clone()
+        for state, turned_mean in zip(states, self._unstacked(self.turned_mean), strict=True):
+            state[TURNED_MEAN] = turned_mean
 
     def holds(self, states: list[dict[str, Any]]) -> bool:
         """Not after a state was loaded."""
@@ -79,8 +88,9 @@ class Stack:
         gradient = self._stacked([weight.grad for weight in weights])
         turned = self._turned(gradient)
         self.mean.lerp_(gradient, 1 - first)
+        self.turned_mean.lerp_(turned, 1 - first)
         self.square.mul_(second).addcmul_(turned, turned, value=1 - second)
-        update = self._turned(self._turned(self.mean) / self.square.sqrt().add_(group["eps"]), back=True)
+        update = self._turned(self.turned_mean / self.square.sqrt().add_(group["eps"]), back=True)
         correction = math.sqrt(1 - second**step) / (1 - first**step) if group["correct_bias"] else 1
         torch._foreach_add_(weights, self._unstacked(update), alpha=-rate * correction)
         torch._foreach_mul_(weights, 1 - rate * group["weight_decay"])
