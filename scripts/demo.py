@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import shutil
 import subprocess
 import sys
 import webbrowser
@@ -73,8 +72,7 @@ def main() -> None:
     picture = FOLDER / "before_after.png"
     sides = FOLDER / "photos/test/low/0-20.png", FOLDER / "results/demo/visualization/demo/0-20_demo.png"
     Image.fromarray(np.hstack([np.asarray(Image.open(side)) for side in sides])).save(picture)
-    shutil.rmtree("bright", ignore_errors=True)  # an earlier demo's, which may have no record
-    basicsr("enhance", "photos/test/low/0-20.png", "-o", "bright", "--compare")
+    basicsr("enhance", "photos/test/low/0-20.png", "-o", "bright", "--compare", "--overwrite")
     print(f"\nBefore and after, with the network just trained: {picture}")
     picture = FOLDER / "bright/0-20.png.compare.jpg"
     print(f"With the shipped weights, which need no training: {picture}")
