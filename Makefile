@@ -1,17 +1,21 @@
-PYTHON ?= python3
+# The path of a Python, if it runs. Under pyenv, .python-version hides every other version inside the clone.
+WHERE := -c 'import sys; print(sys.executable)' 2>/dev/null
+python_called = $(shell $(1) $(WHERE) || (cd / && $(1) $(WHERE)))
+
+PYTHON ?= $(or $(call python_called,python3.14),$(call python_called,python3.15),$(call python_called,python3),python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
+CONSTRAINTS ?= constraints.txt
 
-.PHONY: install demo test test-versions lint bench reproduce
+.PHONY: install demo test test-versions constraints lint bench reproduce
 
 install: $(VENV)/installed
 
-# BasicSR's build imports torch. Installing that first, and not isolating the build, saves a second download of it.
-$(VENV)/installed: setup.py
-	$(PYTHON) scripts/check_system.py
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install "setuptools>=64,<81" wheel cython numpy "torch>=2.6" "torchvision>=0.21"
-	$(BIN)/pip install --no-build-isolation -e ".[dev]"
+$(VENV)/installed: pyproject.toml setup.py $(CONSTRAINTS)
+	test -e $(BIN)/pip || { "$(PYTHON)" scripts/check_system.py && "$(PYTHON)" -m venv $(VENV); }
+	$(BIN)/python scripts/check_system.py
+	$(BIN)/pip install --upgrade $(CONSTRAINTS:%=--constraint %) pip
+	$(BIN)/pip install $(CONSTRAINTS:%=--constraint %) $(CONSTRAINTS:%=--build-constraint %) -e ".[dev]"
 	touch $@
 
 demo: install
@@ -20,12 +24,17 @@ demo: install
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2
 
-# Python 3.10 with every dependency at the lowest version that setup.py allows, and 3.12 with the newest.
-test-versions:
-	mkdir -p build
-	grep -oE '"[a-z-]+>=[0-9.]+"' setup.py | tr -d '"' | sed 's/>=/==/' > build/lowest.txt
-	PIP_CONSTRAINT=$(CURDIR)/build/lowest.txt $(MAKE) test PYTHON=python3.10 VENV=.venv-3.10
-	$(MAKE) test PYTHON=python3.12 VENV=.venv-3.12
+# The newest release of every library, in a new environment for each Python.
+test-versions: test-on-3.14 test-on-3.15
+
+test-on-%:
+	rm -rf .venv-$*
+	$(MAKE) test PYTHON="$(or $(call python_called,python$*),python$*)" VENV=.venv-$* CONSTRAINTS=
+
+# Records the newest versions, once they have passed.
+constraints: test-versions
+	.venv-3.14/bin/pip list --format=freeze --exclude-editable > .venv-3.14/tested.txt
+	sed 's/+.*//' .venv-3.14/tested.txt > constraints.txt
 
 bench: install
 	PYTHONPATH=$(CURDIR)/scripts $(BIN)/python -m benchmark $(FLAGS)

@@ -4,11 +4,13 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.abc import MetaPathFinder
-from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import find_spec
 from pathlib import Path
 from pkgutil import iter_modules
 from types import ModuleType
+
+from csd_basicsr.errors import CSDError
 
 # Modules that BasicSR 1.4.2 imports, and where their contents live today.
 MOVED_MODULES = {
@@ -16,6 +18,7 @@ MOVED_MODULES = {
     "scipy.ndimage.filters": "scipy.ndimage",
 }
 REGISTERING_PACKAGES = "archs", "data", "losses", "metrics", "models"
+BUNDLE = Path(__file__).resolve().with_name("bundled")  # setup.py puts the official BasicSR there
 
 
 def install() -> None:
@@ -32,7 +35,7 @@ def _register() -> None:
 
 
 class _Finder(MetaPathFinder):
-    """Lets the usual finders locate BasicSR, then has `_Loader` run it."""
+    """Finds the user's own BasicSR, or else the bundled one, and has `_Loader` run it."""
 
     searching = False
 
@@ -44,8 +47,11 @@ class _Finder(MetaPathFinder):
             spec = find_spec(name)
         finally:
             self.searching = False
-        if spec and spec.origin:
-            spec.loader = _Loader(name, spec.origin)
+        if not (spec and spec.origin):  # a folder that is only called basicsr, such as a clone, has no origin
+            spec = PathFinder.find_spec(name, [str(BUNDLE)])
+        if not (spec and spec.origin):
+            raise CSDError(f"BasicSR is missing from {BUNDLE}. Install csd_basicsr again, as with: pip install -e .")
+        spec.loader = _Loader(name, spec.origin)
         return spec
 
 

@@ -15,13 +15,16 @@ def loads(library: str) -> bool:
     return True
 
 
+def remedy() -> str:
+    if sys.prefix != sys.base_prefix:
+        return f"Move the environment {sys.prefix} away, and run make again."
+    return "Name another, as in: make demo PYTHON=/path/to/python3.14"
+
+
 def main() -> None:
     problems = []
-    if not (3, 10) <= sys.version_info[:2] <= (3, 12):
-        problems.append(
-            f"This is Python {sys.version.split()[0]}, but csd_basicsr needs 3.10 to 3.12 (BasicSR 1.4.2 does not "
-            "build on later ones). Name another, as in: make demo PYTHON=python3.12"
-        )
+    if sys.version_info < (3, 14):
+        problems.append(f"This is Python {sys.version.split()[0]}, but csd_basicsr needs 3.14 or later. {remedy()}")
     if not importlib.util.find_spec("ensurepip"):
         problems.append("Python cannot make a virtual environment. On Debian or Ubuntu: apt install python3-venv")
     for library, package in OPENCV_LIBRARIES.items():

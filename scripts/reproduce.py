@@ -128,7 +128,7 @@ def reproduce(flags: argparse.Namespace) -> str:
             runs = within(60 * flags.minutes, runs, folder / "plan.json")
             notes.append(f"Training was cut to {flags.minutes:g} min, so these are not the recipes' scores.")
         print(*notes, f"Each run's log is in experiments/{name}.", sep="\n", flush=True)
-        rows = list(map(Experiment.row, experiments, runs, finish(runs)))
+        rows = list(map(Experiment.row, experiments, runs, finish(runs), strict=True))
         rows.sort(key=lambda row: (DATA_SETS.index(row["Data"]), row["Network"], row["Recipe"]))
         text = "\n".join([tabulate(rows, headers="keys", tablefmt="github", disable_numparse=True), "", *notes, ""])
         write_whole(folder / "table.md", text.encode())

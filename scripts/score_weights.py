@@ -41,7 +41,8 @@ def night_scores(enhance: Enhance, folder: Path) -> dict[str, float]:
         niqes.append(calculate_niqe(after, 0))
         clipped.append(100 * np.mean((before.max(axis=2) < 230) & (after.max(axis=2) >= 250)))
         white = before.min(axis=2) >= 245
-        lights, dimmed = lights + white.sum(), dimmed + np.sum(after[white].min(axis=1) < 225)
+        lights += int(white.sum())
+        dimmed += int(np.sum(after[white].min(axis=1) < 225))
     return {
         "lift": float(np.median(lifts)),
         "niqe": float(np.mean(niqes)),

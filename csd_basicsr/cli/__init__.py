@@ -24,7 +24,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         subparser.set_defaults(run=command.run)
     # torch.distributed.launch puts this flag before the command; the rank is in the environment as well.
     parser.add_argument("--local_rank", "--local-rank", type=int, help=argparse.SUPPRESS)
-    atexit.register(gc.freeze)  # or Python spends half a second on PyTorch's objects as it ends
+    atexit.register(_skip_last_collection)
     try:
         parsed = parser.parse_args(arguments)
         parsed.run(parsed)
@@ -36,3 +36,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"basicsr: {stop}", file=sys.stderr)
         return stop.exit_status
     return 0
+
+
+def _skip_last_collection() -> None:
+    """Python spends half a second collecting PyTorch's objects as it ends."""
+    if "triton" not in sys.modules:  # it would report each of its uncollected objects as a leak
+        gc.freeze()

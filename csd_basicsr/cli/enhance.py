@@ -72,7 +72,7 @@ def run(flags: argparse.Namespace) -> None:
     _summarise(tally, output, flags.skip_fine, len(plan.not_pictures))
 
 
-def _enhance(jobs: list["Job"], models: list[str], choices: dict[str, Any]) -> Iterator["Outcome"]:
+def _enhance(jobs: list[Job], models: list[str], choices: dict[str, Any]) -> Iterator[Outcome]:
     if not jobs:
         return
     from tqdm import tqdm
@@ -86,7 +86,7 @@ def _enhance(jobs: list["Job"], models: list[str], choices: dict[str, Any]) -> I
     yield from tqdm(run_jobs(enhancer, jobs), total=len(jobs), unit="file", disable=hidden)
 
 
-def _is_little(jobs: list["Job"]) -> bool:
+def _is_little(jobs: list[Job]) -> bool:
     """Whether they would be done before PyTorch had started."""
     sources = [job.source for job in jobs]
     if any(isinstance(format_named(source), VideoFormat) or not source.is_file() for source in sources):
@@ -94,7 +94,7 @@ def _is_little(jobs: list["Job"]) -> bool:
     return sum(source.stat().st_size for source in sources) <= LITTLE_BYTES
 
 
-def _summarise(tally: "Tally", output: Path, skip_fine: bool, not_pictures: int) -> None:
+def _summarise(tally: Tally, output: Path, skip_fine: bool, not_pictures: int) -> None:
     print(f"Enhanced {_files(tally.statuses['brightened'])} into {_shown(output)}")
     if fine := tally.statuses["fine"]:
         print(f"Already fine: {_files(fine)}{', left out' if skip_fine else ''}.")

@@ -58,7 +58,7 @@ def finish(runs: Sequence[Run], jobs: int = 1) -> list[Means]:
     return [json.loads(run.record.read_bytes()) for run in runs]
 
 
-def _finish(run: Run, processes: "_Processes") -> None:
+def _finish(run: Run, processes: _Processes) -> None:
     if not run.record.exists():
         for arguments in run.commands():
             processes.call(run.name, arguments)

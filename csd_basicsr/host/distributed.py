@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -15,7 +15,6 @@ from csd_basicsr.errors import CSDError
 from csd_basicsr.tuning.devices import tried
 
 LONGEST_WAIT = timedelta(hours=3)  # for rank 0 to check data or validate; a rank that dies is noticed at once
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Ranks:
         """In iterations. An agreement over NCCL waits for the GPU, so the loop does not seek one at each."""
         return 1 if self.device == "cpu" else 10
 
-    def from_first(self, value: Value) -> Value:
+    def from_first[Value](self, value: Value) -> Value:
         values = [value]
         if self.count > 1:
             dist.broadcast_object_list(values, src=0)

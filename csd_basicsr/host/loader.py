@@ -6,6 +6,7 @@ again, and its count of epochs can end a run early.
 
 import random
 import signal
+import sys
 from typing import Any
 from unittest.mock import patch
 
@@ -66,9 +67,9 @@ def build_train_loader(dataset: Any, opt: dict[str, Any], done: int) -> tuple[Da
     workers = dataset_opt["num_worker_per_gpu"] * gpus
     loader = DataLoader(
         seeded,
-        batch_sampler=sampler,  # type: ignore[arg-type]
+        batch_sampler=sampler,
         num_workers=workers,
-        multiprocessing_context="spawn" if workers and _is_under_nccl() else None,  # NCCL does not survive a fork
+        multiprocessing_context=_start_method() if workers else None,
         worker_init_fn=_start_worker,
         pin_memory=dataset_opt["pin_memory"],
         persistent_workers=dataset_opt["persistent_workers"],
@@ -76,8 +77,13 @@ def build_train_loader(dataset: Any, opt: dict[str, Any], done: int) -> tuple[Da
     return loader, sampler
 
 
-def _is_under_nccl() -> bool:
-    return torch.distributed.is_initialized() and torch.distributed.get_backend() == "nccl"
+def _start_method() -> str:
+    """Fork wherever that is safe, since a forked worker has nothing to import.
+
+    Python's default, forkserver, will not do: a SIGTERM to the whole job ends the server, and the loader with it.
+    """
+    is_under_nccl = torch.distributed.is_initialized() and torch.distributed.get_backend() == "nccl"
+    return "fork" if sys.platform == "linux" and not is_under_nccl else "spawn"  # NCCL does not survive a fork
 
 
 def _start_worker(_worker_id: int) -> None:

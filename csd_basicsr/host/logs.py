@@ -10,6 +10,7 @@ from logging.handlers import MemoryHandler
 from pathlib import Path
 from typing import Any
 
+import basicsr
 import cv2
 import torch
 import yaml
@@ -57,12 +58,17 @@ class LateWriter:
             self.open().close()
 
 
-def record_run(options: dict[str, Any], opt: dict[str, Any]) -> None:
+def record_run(options: dict[str, Any], opt: dict[str, Any], wandb_id: str | None = None) -> None:
     """Write the options, as a file that runs again, and what they ran on."""
     folder = Path(opt["path"]["log"])
     resolved = options | {"manual_seed": opt["manual_seed"]}
     write_whole(folder / "options.yml", yaml.safe_dump(resolved, sort_keys=False, allow_unicode=True).encode())
-    versions = {"python": platform.python_version(), "csd_basicsr": csd_basicsr.__version__, "opencv": cv2.__version__}
+    versions = {
+        "python": platform.python_version(),
+        "csd_basicsr": csd_basicsr.__version__,
+        "opencv": cv2.__version__,
+        "basicsr": basicsr.__version__,
+    }
     record = {
         "format": 1,
         "command": shlex.join(sys.argv),
@@ -70,6 +76,8 @@ def record_run(options: dict[str, Any], opt: dict[str, Any]) -> None:
         "processes": opt["world_size"],
         "threads": torch.get_num_threads(),
         "device": torch.cuda.get_device_name() if opt["num_gpu"] else f"CPU, {torch.backends.cpu.get_cpu_capability()}",
-        "versions": versions | {package: version(package) for package in ("basicsr", "torch", "torchvision", "numpy")},
+        "versions": versions | {package: version(package) for package in ("torch", "torchvision", "numpy")},
     }
+    if wandb_id:
+        record["wandb_id"] = wandb_id
     write_json(folder / "run.json", record)

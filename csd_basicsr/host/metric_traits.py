@@ -1,10 +1,11 @@
 """What validation and the report need to know of a metric, which BasicSR's registry does not say."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 from basicsr.utils.registry import METRIC_REGISTRY
+
+from csd_basicsr.host.signatures import parameters_of
 
 LOWER_IS_BETTER = {"niqe", "lpips", "fid", "brisque", "dists"}
 
@@ -34,7 +35,7 @@ def traits_of(name: str) -> MetricTraits:
     """A plugin's metric that declares none is judged by its name and its signature."""
     if name in TRAITS:
         return TRAITS[name]
-    parameters = inspect.signature(METRIC_REGISTRY.get(name)).parameters
+    parameters = parameters_of(METRIC_REGISTRY.get(name))
     reference = parameters.get("img2")
     return MetricTraits(
         better="lower" if LOWER_IS_BETTER.intersection(name.lower().split("_")) else "higher",

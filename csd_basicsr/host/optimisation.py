@@ -29,7 +29,7 @@ class Optimisation(BaseModel):
 
     def get_optimizer(self, optim_type: str, params: Iterable[Any], lr: float, **options: Any) -> Optimizer:
         try:
-            optimizer = OPTIMIZERS[optim_type](params, lr=lr, **options)  # type: ignore[call-arg]
+            optimizer = OPTIMIZERS[optim_type](params, lr=lr, **options)
         except Exception as error:  # the library has a class for each kind of bad argument, and no base for them
             raise CSDError(f"The optimiser {optim_type} cannot be used like this: {error}") from error
         if max_norm := self.opt["train"].get("max_grad_norm"):  # by a hook, since each model makes its own steps

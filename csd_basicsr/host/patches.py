@@ -41,6 +41,9 @@ PATCHES = {
         Patch("utils.file_client", "LmdbBackend.__init__", "open_lmdbs", "lmdb refuses to open a database twice"),
         Patch("utils.file_client", "LmdbBackend.get", "get_from_lmdb", "it takes only ASCII keys"),
     ),
+    "weights": (  # from `legacy_weights`; the module only leads to torch, so this holds for plugins too
+        Patch("archs.vgg_arch", "torch.load", "load", "it refuses files from before PyTorch 1.6"),
+    ),
     "metrics": (  # from `ssim`
         Patch("metrics.psnr_ssim", "_ssim", "channel_ssim", "it is several times slower than it need be"),
     ),

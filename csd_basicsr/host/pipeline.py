@@ -12,10 +12,10 @@ from typing import Any
 import basicsr.test
 import basicsr.train
 from basicsr.data import build_dataloader
-from basicsr.utils import MessageLogger, get_root_logger, init_wandb_logger, set_random_seed
+from basicsr.utils import MessageLogger, get_root_logger, set_random_seed
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.host import resume
+from csd_basicsr.host import legacy_weights, resume, wandb_run
 from csd_basicsr.host.distributed import Ranks, launched
 from csd_basicsr.host.further_losses import join_pixel_loss
 from csd_basicsr.host.loader import build_train_loader, stop_workers
@@ -64,6 +64,7 @@ class Pipeline:
     log: RunLog
     cleanup: ExitStack
     has_begun: bool = False
+    wandb_id: str | None = None
 
     @property
     def done(self) -> int:
@@ -74,7 +75,7 @@ class Pipeline:
         if not self.has_begun and self.ranks.rank == 0:
             open_folder(self.opt, self.done)
             self.cleanup.callback(self.log.open_file(self.opt).close)
-            record_run(self.options, self.opt)
+            record_run(self.options, self.opt, self.wandb_id)
         self.has_begun = True
 
     build_dataset = staticmethod(build_checked_dataset)
@@ -92,7 +93,7 @@ class Pipeline:
         self.tb_logger = None
         if opt["logger"]["use_tb_logger"] and opt["rank"] == 0:
             if (opt["logger"].get("wandb") or {}).get("project"):
-                init_wandb_logger(opt)
+                self.wandb_id = self.cleanup.enter_context(wandb_run.mirroring(opt))
             # Purging hides what an interrupted process logged after its last state.
             writer = LateWriter(tensorboard_folder(opt), purge_step=self.done + 1 if self.state else None)
             self.tb_logger = self.cleanup.enter_context(closing(writer))
@@ -160,7 +161,7 @@ def _started(flags: Namespace, is_train: bool) -> Iterator[Pipeline]:
         if ranks.rank == 0:
             check_folder(opt)
         pipeline = Pipeline(options, opt, state, ranks, log, cleanup)
-        with patched("pipeline", pipeline), _naming_memory(is_train):
+        with patched("pipeline", pipeline), patched("weights", legacy_weights), _naming_memory(is_train):
             yield pipeline
 
 

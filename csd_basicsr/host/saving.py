@@ -85,4 +85,4 @@ class Saving(BaseModel):
 def _write_tensors(path: Path, value: Any) -> None:
     buffer = io.BytesIO()  # on a file, torch.save hides the reason for a failed write
     torch.save(value, buffer)
-    write_whole(path, buffer.getvalue())  # a view of it, left in a traceback, can crash Python 3.12
+    write_whole(path, buffer.getvalue())

@@ -41,7 +41,7 @@ class SOAP(pytorch_optimizer.SOAP):
         can_stack = all(self.state.get(weight) and weight.ndim in (1, 2, 4) for weight in weights)
         return is_plain and can_stack and group.get("step", 0) % group["precondition_frequency"] > 0
 
-    def _stack_of(self, weights: list[Tensor]) -> "Stack":
+    def _stack_of(self, weights: list[Tensor]) -> Stack:
         key, states = tuple(map(id, weights)), [self.state[weight] for weight in weights]
         stacks = vars(self).setdefault("stacks", {})
         if key not in stacks or not stacks[key].holds(states):

@@ -58,7 +58,7 @@ def build_checked_dataset(opt: dict[str, Any]) -> Any:
         limits = {"spare": opt["scale"] - 1}
         if opt["phase"] == "train":
             limits = {"crop": max(phase.get("gt_size", 0) for phase in (opt, *opt.get("progressive", ())))}
-        master_only(check_pairs)(list(map(Pair, lows, highs)), opt["scale"], **limits)
+        master_only(check_pairs)(list(map(Pair, lows, highs, strict=True)), opt["scale"], **limits)
     elif type(dataset) is SingleImageDataset:
         master_only(check_images)(_images(opt, "lq", dataset.paths))
     return dataset

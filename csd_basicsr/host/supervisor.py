@@ -104,7 +104,7 @@ class Supervisor:
     def optimize_parameters(self, current_iter: int) -> None:
         try:
             self.model.optimize_parameters(current_iter)
-        except (AttributeError, TypeError):  # as from a loss that is given a tuple
+        except AttributeError, TypeError:  # as from a loss that is given a tuple
             if isinstance(output := getattr(self.model, "output", None), tuple | list | dict):
                 one_picture(self.model.get_bare_model(self.model.net_g), output)
             raise

@@ -1,8 +1,8 @@
-"""Which engine runs a model: ONNX Runtime for shipped weights on the CPU, and otherwise PyTorch."""
+"""Which engine runs a model: ONNX Runtime for shipped weights on the CPU, if it is installed, or else PyTorch."""
 
 from typing import Any, NamedTuple
 
-from csd_basicsr.inference.graph_runner import GraphRunner
+from csd_basicsr.inference.graph_runner import GraphRunner, has_onnx_runtime
 from csd_basicsr.inference.tiling import Runner
 from csd_basicsr.tuning.machine import may_have_gpu
 from csd_basicsr.weights import SHIPPED
@@ -19,6 +19,8 @@ class Engine(NamedTuple):
 def has_graphs(models: list[Any], device: Any, quick_start: bool) -> bool:
     """Whether they are the best way to run these models."""
     if not models or not all(isinstance(model, str) and model in SHIPPED for model in models):
+        return False
+    if not has_onnx_runtime():
         return False
     is_on_cpu = quick_start or not may_have_gpu() if device is None else str(device) == "cpu"
     return is_on_cpu and (quick_start or not set(models).intersection(FASTER_IN_PYTORCH))

@@ -19,6 +19,8 @@ from csd_basicsr.tuning.allocator import keep_freed_memory
 if TYPE_CHECKING:
     from csd_basicsr.networks.loading import Model
 
+type Models = Model | Sequence[Model]  # an alias is lazy, so the signature can be read without torch
+
 MOST_RESULT_PIXELS = 2 * 10**9
 
 
@@ -33,7 +35,7 @@ class Enhancer:
 
     def __init__(
         self,
-        model: "Model | Sequence[Model]" = "photo",
+        model: Models = "photo",
         *,
         strength: float = 1.0,
         device: Any = None,

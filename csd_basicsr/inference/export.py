@@ -11,12 +11,11 @@ from torch import Tensor, nn
 
 from csd_basicsr import __version__
 from csd_basicsr.errors import CSDError
-from csd_basicsr.inference.graph_runner import onnx_runtime
+from csd_basicsr.inference.graph_runner import has_onnx_runtime, onnx_runtime
 from csd_basicsr.media.extras import require
 from csd_basicsr.storage.atomic import writing
 
 PACKAGES = "onnx onnxscript"
-OLDEST_TORCH = "2.9"  # 2.6 fails on BatchNorm, and pads tiny pictures wrongly
 TRACED_SHAPE, CHECKED_SHAPES = (2, 3, 75, 109), ((1, 3, 128, 96), (1, 3, 37, 203))
 LARGEST_DIFFERENCE = 0.5  # in grey levels
 OPSET, FREE_AXES = 18, {0: "batch", 2: "height", 3: "width"}
@@ -34,8 +33,11 @@ class Clamped(nn.Module):
 @torch.no_grad()
 def export(network: nn.Module, path: Path) -> float:
     """Write the file only if it agrees with the network, and return their largest difference in grey levels."""
-    if torch.__version__ < OLDEST_TORCH:
-        raise CSDError(f"Export needs PyTorch {OLDEST_TORCH} or newer; run: pip install -U torch torchvision")
+    if not has_onnx_runtime():
+        raise CSDError(
+            "Export checks its file with onnxruntime, which is not installed. It has no build for Python 3.15 yet, "
+            "so export from Python 3.14."
+        )
     require("onnxscript", "Export", PACKAGES)
     runtime, model = onnx_runtime(), Clamped(network).eval()
     content = traced(model, {"image": _dark(TRACED_SHAPE)}, FREE_AXES).SerializeToString()

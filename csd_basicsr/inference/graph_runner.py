@@ -4,6 +4,7 @@ import json
 import os
 from functools import cached_property
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import cv2
@@ -18,6 +19,11 @@ from csd_basicsr.weights import graph_file
 
 TILE = 640
 DEPTHS = {np.uint8: cv2.CV_8U, np.uint16: cv2.CV_16U}
+
+
+def has_onnx_runtime() -> bool:
+    """It has no build for Python 3.15."""
+    return find_spec("onnxruntime") is not None
 
 
 def onnx_runtime() -> Any:
@@ -77,7 +83,7 @@ class GraphRunner:
         if whole.thumbnail is not None and whole.place:
             place = np.array([padded_place(whole.place, size, tile.shape[:2])], np.float32)
             told |= {"thumbnail": _to_rgb(whole.thumbnail), "place": place}
-        top, left = map(margin, size, tile.shape)
+        top, left = map(margin, size, tile.shape[:2], strict=True)
         rgb = self.graph(image=_to_rgb(tile), **told)[..., top:, left:][..., kept[0], kept[1]]
         _store(rgb if whole.gain == 1 else self.brighter(result=rgb, gain=np.array(whole.gain, np.float32)), target)
 

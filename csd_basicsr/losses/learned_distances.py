@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Literal
 from unittest.mock import patch
 
 import torch
@@ -11,22 +13,34 @@ from torch import nn
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.losses.vgg import load_vgg16
+from csd_basicsr.networks.checkpoint import read_saved
 
 SMALLEST_SIDE = 32
 
 
-def lpips_network(backbone: str, vgg_weights: str | None) -> nn.Module:
-    from torchmetrics.image.lpip import LearnedPerceptualImagePatchSimilarity
+def lpips_network(backbone: Literal["vgg", "alex"], vgg_weights: str | None) -> nn.Module:
+    from torchmetrics.functional.image.lpips import _NoTrainLpips
 
     with _our_vgg("torchvision.models.vgg16", vgg_weights):
-        return LearnedPerceptualImagePatchSimilarity(net_type=backbone).net  # type: ignore[arg-type]
+        network = _NoTrainLpips(pretrained=False, net=backbone)
+    _load_heads(network, f"lpips_models/{backbone}.pth")
+    return network
 
 
 def dists_network(vgg_weights: str | None) -> nn.Module:
     from torchmetrics.functional.image.dists import DISTSNetwork
 
     with _our_vgg("torchmetrics.functional.image.dists.vgg16", vgg_weights):
-        return DISTSNetwork().requires_grad_(False).eval()
+        network = DISTSNetwork(load_weights=False)
+    _load_heads(network, "dists_models/weights.pt")
+    return network.requires_grad_(False).eval()
+
+
+def _load_heads(network: nn.Module, name: str) -> None:
+    """The library cannot load its own files, which are from before PyTorch 1.6."""
+    file = Path(str(files("torchmetrics.functional.image") / name))
+    if unused := network.load_state_dict(read_saved(file), strict=False).unexpected_keys:
+        raise CSDError(f"{file} has {unused[0]}, for which this version of torchmetrics has no place.")
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import torch
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 from torchvision.models import vgg
@@ -59,6 +59,9 @@ def _read_features(file: Path) -> dict[str, Tensor]:
 
 
 def _download() -> Path:
+    # Even for a cached file, hf_hub_download would ask the hub, and wait on a node with no network.
+    if isinstance(cached := try_to_load_from_cache(HUB_MODEL, HUB_FILE), str):
+        return Path(cached)
     try:
         return Path(hf_hub_download(HUB_MODEL, HUB_FILE))
     except Exception as error:  # the hub's client passes on the errors of whichever HTTP library it uses

@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 class Codec(Protocol):
     """What a module under `codecs/` provides."""
 
-    def read(self, file: BinaryIO, pixel_limit: int) -> Iterator["Frame"]:
+    def read(self, file: BinaryIO, pixel_limit: int) -> Iterator[Frame]:
         """Upright frames, once the header has passed `check_size`. Training takes only the first."""
 
-    def write(self, frames: list["Frame"], file: BinaryIO) -> None:
+    def write(self, frames: list[Frame], file: BinaryIO) -> None:
         """Encode frames that `read` or `converted` gave, with other pixels of the same type."""
 
 
@@ -88,12 +88,12 @@ def format_of(file: BinaryIO) -> ImageFormat:
     raise CSDError("it is cut off, damaged or not a picture")
 
 
-def read_frames(file: BinaryIO, pixel_limit: int) -> Iterator["Frame"]:
+def read_frames(file: BinaryIO, pixel_limit: int) -> Iterator[Frame]:
     """The one reader of image files, for training and for enhancing."""
     codec = codec_for(format_of(file))
     try:
         yield from codec.read(file, pixel_limit)
-    except (CSDError, MemoryError):
+    except CSDError, MemoryError:
         raise
     except Exception as error:  # damage surfaces as anything from SyntaxError to struct.error
         raise CSDError("it is cut off, damaged or not a picture") from error

@@ -100,7 +100,7 @@ def _band_sums(pixels: Pixels, count: int) -> Pixels:
     dtype = np.uint16 if pixels.dtype == np.uint8 and len(pixels) <= 256 * count else np.float32
     whole = np.empty((count, *pixels.shape[1:]), dtype)
     for band, (top, bottom) in zip(whole, pairwise(rows.tolist()), strict=True):
-        np.add.reduce(pixels[top:bottom], 0, dtype, band)
+        np.add.reduce(pixels[top:bottom], axis=0, dtype=dtype, out=band)
     sums = whole.astype(np.float32, copy=False)
     cut = pixels[rows[1:-1]].astype(np.float32)
     cut *= (remainders[1:-1] / count).astype(np.float32)[:, None, None]

@@ -32,10 +32,8 @@ LEFT_OUT_DATA = {
 UNSPECIFIED = 2
 MISSING_SECONDS = 0.5  # a header may overstate a whole clip's length by this much
 # FFmpeg's fast conversion to RGB comes out a level too dark, which the gain would magnify.
-BILINEAR, FULL_CHR_H_INT, ACCURATE_RND = 1 << 1, 1 << 13, 1 << 18  # swscale's flags, which PyAV 17 does not name
-EXACT = BILINEAR | FULL_CHR_H_INT | ACCURATE_RND
-# Tags that are not UTF-8 pass through as they are. PyAV 19 does so unasked, and refuses the keyword.
-ANY_TEXT = {"metadata_errors": "surrogateescape"} if hasattr(av.container.Container, "metadata_errors") else {}
+Interpolation = av.video.reformatter.Interpolation
+EXACT = Interpolation.BILINEAR | Interpolation.FULL_CHR_H_INT | Interpolation.ACCURATE_RND
 
 
 class VideoFrame(NamedTuple):
@@ -57,7 +55,7 @@ def _as_damage() -> Iterator[None]:
 @contextmanager
 def opened(path: Path) -> Iterator[Any]:
     with _as_damage():
-        container = av.open(f"file:{path}", options=ONLY_CLIPS | {"export_xmp": "1"}, **ANY_TEXT)
+        container = av.open(f"file:{path}", options=ONLY_CLIPS | {"export_xmp": "1"})
     with container:
         yield container
 
@@ -90,13 +88,14 @@ class VideoReader:
         unkept = (stream for stream in streams if stream is not self.video)
         self.left_out = {LEFT_OUT_TRACKS[stream.type] for stream in unkept if stream.type in LEFT_OUT_TRACKS}
         self.others = [stream for stream in streams if stream.type in ("audio", "subtitle", "attachment")]
-        if self.video.codec_context is None:
+        decoder = self.video.codec_context
+        if decoder is None:
             raise CSDError("FFmpeg has no decoder for its video")
-        check_size(self.video.width * self.video.height)
+        check_size(decoder.width * decoder.height)
         if "matroska" in container.format.name:
             _check_container(Path(container.name.removeprefix("file:")))
         self.size: tuple[int, int] | None = None
-        self.video.thread_type = "AUTO"
+        decoder.thread_type = "AUTO"
         self.convert = partial(av.video.reformatter.VideoReformatter().reformat, interpolation=EXACT)
         self.packets: list[Any] = []
 

@@ -14,7 +14,7 @@ from csd_basicsr.errors import CSDError
 from csd_basicsr.media.formats import VideoFormat
 from csd_basicsr.media.frames import HDR_TRANSFERS
 from csd_basicsr.media.pixels import Pixels
-from csd_basicsr.media.video import ANY_TEXT, EXACT, VideoFrame, VideoReader, av, is_deep, opened
+from csd_basicsr.media.video import EXACT, VideoFrame, VideoReader, av, is_deep, opened
 
 RGB_MATRIX, BT601_MATRIX, LIMITED_RANGE = 0, 6, 1
 HEVC_OPTIONS = {"crf": "20", "preset": "superfast", "x265-params": "log-level=none"}
@@ -27,7 +27,7 @@ BLU_RAY_CODECS = {"pcm_bluray", "pgssub", "truehd"}  # which a transport stream 
 @contextmanager
 def writing_video(
     file: BinaryIO, kind: VideoFormat, clip: VideoReader, first: Any, shape: Sequence[int]
-) -> Iterator["VideoWriter"]:
+) -> Iterator[VideoWriter]:
     options = {"mpegts_m2ts_mode": "1"} if BLU_RAY_CODECS.intersection(_codecs(clip.others)) else {}
     if kind.muxer in ("mov", "mp4") and any("." in key or key in ("make", "model") for key in clip.container.metadata):
         options["movflags"] = "use_metadata_tags"  # without which only a music player's tags are written
@@ -36,7 +36,7 @@ def writing_video(
     if kind.encoder == "mpeg4" and first.color_trc in HDR_TRANSFERS:
         raise CSDError("it is HDR, which AVI cannot hold")
     try:
-        with av.open(file, "w", kind.muxer, container_options=options, **ANY_TEXT) as container:
+        with av.open(file, "w", kind.muxer, container_options=options) as container:
             yield (writer := VideoWriter(container, kind, clip, first, shape))
             writer.finish()
     except av.FFmpegError as error:  # the reader has turned its own into a CSDError
@@ -88,18 +88,18 @@ class VideoWriter:
         self.keeps_frame_data = kind.encoder == "libx264" and _has_camcorder_data(first)
         options = kind.options | ({"udu_sei": "1"} if self.keeps_frame_data else {})
         stream = self.stream = container.add_stream(kind.encoder, source.guessed_rate, options=options)
-        stream.height, stream.width = shape[:2]
-        chroma = "444" if stream.height % 2 or stream.width % 2 else "420"
-        stream.pix_fmt = f"yuv{chroma}p10le" if is_deep(first) else f"yuv{chroma}p"
-        stream.time_base = stream.codec_context.time_base = source.time_base
-        stream.thread_type = "AUTO"
         stream.metadata.update(source.metadata)
         context = stream.codec_context
+        context.height, context.width = shape[:2]
+        chroma = "444" if context.height % 2 or context.width % 2 else "420"
+        context.pix_fmt = f"yuv{chroma}p10le" if is_deep(first) else f"yuv{chroma}p"
+        stream.time_base = context.time_base = source.time_base
+        context.thread_type = "AUTO"
         context.color_range, context.color_primaries = first.color_range, first.color_primaries
         context.colorspace = BT601_MATRIX if first.colorspace == RGB_MATRIX else first.colorspace
         context.color_trc = first.color_trc
         if kind.encoder == "mpeg4":  # it has one pixel format, and no tags, so players assume these
-            stream.pix_fmt, context.color_range, context.colorspace = "yuv420p", LIMITED_RANGE, BT601_MATRIX
+            context.pix_fmt, context.color_range, context.colorspace = "yuv420p", LIMITED_RANGE, BT601_MATRIX
             tick = Fraction(source.time_base.numerator, source.time_base.denominator)
             context.time_base = tick.limit_denominator(MPEG4_TICKS)
         if kind.encoder == "libx265" and kind.muxer in ("mov", "mp4"):

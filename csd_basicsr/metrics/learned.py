@@ -23,7 +23,7 @@ _ONE_AT_A_TIME = Lock()  # each uses every core
 
 
 @cache
-def _network(kind: str, backbone: str, vgg_weights: str | None) -> nn.Module:
+def _network(kind: str, backbone: Literal["vgg", "alex"], vgg_weights: str | None) -> nn.Module:
     network = lpips_network(backbone, vgg_weights) if kind == "csd_lpips" else dists_network(vgg_weights)
     device = "cuda" if torch.cuda.is_initialized() else "cpu"  # where the run is
     return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -52,7 +52,7 @@ class ChainStage(nn.Module):
             self.requires_grad_(False)
         self.train()
 
-    def train(self, mode: bool = True) -> "ChainStage":
+    def train(self, mode: bool = True) -> ChainStage:
         return super().train(mode and not self.frozen)  # or BatchNorm's statistics would drift
 
     def forward(self, image: Tensor, **arguments: Any) -> Any:

@@ -15,6 +15,7 @@ from csd_basicsr.errors import CSDError
 from csd_basicsr.networks import release
 from csd_basicsr.networks.budget import no_larger_than
 from csd_basicsr.networks.catalogue import build_network
+from csd_basicsr.networks.legacy_format import is_legacy, read_legacy
 from csd_basicsr.networks.record import RECORD_KEY, WITHOUT_GRID, decode_record
 
 USUAL_KEYS = "params", "params_ema", "params-ema", "model_state_dict", "state_dict", "model", "net"
@@ -94,6 +95,8 @@ def read_saved(path: Path) -> Any:
         try:
             if path.suffix.lower() == ".safetensors":
                 return safetensors.torch.load(file.read())
+            if is_legacy(file):
+                return read_legacy(file)
             if zipfile.is_zipfile(file):
                 _check_archive(zipfile.ZipFile(file), path.stat().st_size)
             file.seek(0)

@@ -65,11 +65,11 @@ class Generator(nn.Module):
     def enhance(self, image: Tensor, decompose: bool, context: Any) -> Tensor | Decomposition:
         raise NotImplementedError
 
-    def parts(self) -> list["Generator"]:
+    def parts(self) -> list[Generator]:
         """The networks that run one after another, each over the whole picture."""
         return [self]
 
-    def decomposer(self) -> "Generator | None":
+    def decomposer(self) -> Generator | None:
         """The network that answers `decompose=True`, if one does."""
         return self
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from csd_basicsr.errors import CSDError
 from csd_basicsr.storage.images import Location, is_image
 
-READABLE = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA
+READABLE = zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA, zipfile.ZIP_ZSTANDARD
 ENCRYPTED = 0x1
 LARGEST_IMAGE = 2**29  # bytes, once unpacked
 

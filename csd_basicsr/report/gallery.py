@@ -111,7 +111,7 @@ class Gallery:
 def _listing(folder: Path) -> dict[str, StoredImage]:
     try:
         images, _ = list_images_below(folder)
-    except (CSDError, OSError):
+    except CSDError, OSError:
         return {}
     return {
         image.path if isinstance(image, LmdbImage) else Path(image.path).relative_to(folder).as_posix(): image

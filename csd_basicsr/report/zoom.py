@@ -23,7 +23,7 @@ class Region(NamedTuple):
     height: float
 
     @classmethod
-    def at(cls, picture: Pixels, left: int, top: int, side: int) -> "Region":
+    def at(cls, picture: Pixels, left: int, top: int, side: int) -> Region:
         """From pixels, and moved inside the picture."""
         height, width = picture.shape[:2]
         side = max(min(side, height, width), 1)

@@ -12,7 +12,7 @@ from typing import Any
 from csd_basicsr.errors import CSDError
 from csd_basicsr.runs import history
 from csd_basicsr.storage.atomic import write_whole
-from csd_basicsr.storage.locks import is_any_owned_below
+from csd_basicsr.storage.locks import check_none_owned_below
 
 BY_ITERATION = re.compile(
     r"training_states/(\d+)\.state|visualization/decomposition/.+/(\d+)/[^/]+"
@@ -38,27 +38,27 @@ def parent_run(opt: dict[str, Any]) -> Path | None:
     return Path(state).absolute().parent.parent if state else None
 
 
-def _goes_on(opt: dict[str, Any]) -> bool:
+def goes_on(opt: dict[str, Any]) -> bool:
+    """Whether the run resumes from a state in its own folder."""
     own = Path(opt["path"]["log"], "training_states").resolve()
     return bool(parent_run(opt)) and Path(opt["path"]["resume_state"]).parent.resolve() == own
 
 
 def check_folder(opt: dict[str, Any]) -> None:
     """Refuse a new run that would move aside what it needs, or what another run is writing."""
-    if _goes_on(opt):
+    if goes_on(opt):
         return
     folder = Path(opt["path"]["log"])
     for path in _inputs(opt):
         if Path(path).resolve().is_relative_to(folder.resolve()):
             raise CSDError(f"A new run would move {folder} aside, but needs {path}. Give the run another name.")
-    if is_any_owned_below(folder):
-        raise CSDError(f"Another command is at work inside {folder}. Wait for it, or choose another name.")
+    check_none_owned_below(folder)
 
 
 def open_folder(opt: dict[str, Any], done: int) -> None:
     """Leave in the run's folder only what led to iteration `done`. Call it once the run is known to start."""
     folder, parent = Path(opt["path"]["log"]), parent_run(opt)
-    if goes_on := _goes_on(opt):
+    if is_resumed := goes_on(opt):
         _set_aside(folder, done)
     else:
         for earlier in (folder, tensorboard_folder(opt)) if opt["is_train"] else (folder,):
@@ -66,7 +66,7 @@ def open_folder(opt: dict[str, Any], done: int) -> None:
                 print(f"Moved the earlier run to {earlier.rename(_archive_of(earlier))}", flush=True)
     for path in run_paths(Path(opt["root_path"]), opt["name"], opt["is_train"]).values():
         Path(path).mkdir(parents=True, exist_ok=True)
-    if parent and not goes_on:  # so that --auto_resume finds the start of this branch
+    if parent and not is_resumed:  # so that --auto_resume finds the start of this branch
         for file in (*parent.glob(history.FILE_NAME), *parent.glob(f"models/net_*_{done}.pth")):
             write_whole(folder / file.relative_to(parent), file.read_bytes())
         write_whole(folder / "training_states" / f"{done}.state", Path(opt["path"]["resume_state"]).read_bytes())

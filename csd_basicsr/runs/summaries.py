@@ -33,7 +33,7 @@ class Summary:
     multiply_adds: int | None = None
 
     @classmethod
-    def from_json(cls, record: dict[str, Any]) -> "Summary":
+    def from_json(cls, record: dict[str, Any]) -> Summary:
         images = {name: ImageRecord(**entry) for name, entry in record["images"].items()}
         fields: dict[str, Any] = {key: value for key, value in record.items() if key != "format"} | {"images": images}
         return cls(**fields)
@@ -41,7 +41,7 @@ class Summary:
     def write(self, run_folder: Path) -> None:
         write_json(run_folder / "scores" / f"{self.data_set}.json", {"format": FORMAT} | asdict(self))
 
-    def has_the_images_of(self, other: "Summary") -> bool:
+    def has_the_images_of(self, other: Summary) -> bool:
         """By their pixels, wherever both know them. Else the names and the places have to do."""
         sides = [(self._checksums(side), other._checksums(side)) for side in ("source", "reference")]
         if known := [ours == theirs for ours, theirs in sides if ours and theirs]:

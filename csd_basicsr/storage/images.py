@@ -2,28 +2,25 @@
 
 import io
 import json
-import lzma
-import os
 import re
 import zipfile
-import zlib
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
-from typing import Any, BinaryIO
+from typing import BinaryIO
 from urllib.parse import quote, unquote
 
 import cv2
-import lmdb
 import numpy as np
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.media.formats import ImageFormat, format_named, read_frames
 from csd_basicsr.media.pixels import Pixels, check_pixels, colours_of, to_float
 from csd_basicsr.storage import bitmaps
+from csd_basicsr.storage.lmdb_environments import close_if_replaced, environment_of
 from csd_basicsr.storage.walking import files_below
 
 Location = Path | zipfile.Path
@@ -31,9 +28,7 @@ Location = Path | zipfile.Path
 MOST_PIXELS = 2**30  # as in OpenCV, which reads the LMDBs
 BGR_AT_ANY_DEPTH = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
 STORED_PNG = cv2.IMWRITE_PNG_COMPRESSION, 0, cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE
-DAMAGE_IN_A_ZIP = zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, UnicodeDecodeError
 LMDB_FORMAT, LMDB_MARKER = 1, "csd_format.json"
-_OPENED: dict[Path, tuple[os.stat_result, Any]] = {}
 META_LINE = re.compile(r"(?P<key>.+)\.\w+ \((?P<height>\d+), ?(?P<width>\d+), ?\d+\)( \d+)?")
 
 
@@ -80,8 +75,8 @@ class StoredImage(ABC):
     def pixels(self) -> Pixels:
         try:
             return self._decoded()
-        except (CSDError, OSError, *DAMAGE_IN_A_ZIP) as error:
-            raise CSDError(f"{self} is unreadable: {str(error) or 'it is cut off'}") from error
+        except (CSDError, OSError) as error:
+            raise CSDError(f"{self} is unreadable: {error}") from error
 
     @contextmanager
     def viewed(self) -> Iterator[Pixels]:
@@ -105,7 +100,12 @@ class FileImage(StoredImage):
     file: Location
 
     def content(self) -> bytes:
-        return self.file.read_bytes()
+        try:
+            return self.file.read_bytes()
+        except MemoryError, OSError:
+            raise
+        except Exception as error:  # each of a zip file's methods of compression has its own
+            raise CSDError(str(error) or "it is cut off") from error
 
     def _decoded(self) -> Pixels:
         if not isinstance(self.file, Path):
@@ -125,12 +125,12 @@ class LmdbImage(StoredImage):
 
     @contextmanager
     def viewed(self) -> Iterator[Pixels]:
-        with _environment(self.database).begin(buffers=True) as transaction:
+        with environment_of(self.database).begin(buffers=True) as transaction:
             pixels = bitmaps.pixels_within(transaction.get(self.key.encode(), b""))
             yield self.pixels() if pixels is None else pixels
 
     def size(self) -> tuple[int, int]:
-        with _environment(self.database).begin() as transaction:
+        with environment_of(self.database).begin() as transaction:
             if not transaction.cursor().set_key(self.key.encode()):
                 raise CSDError(f"{self} is in meta_info.txt, but not in the database")
         return self.listed_size
@@ -183,9 +183,8 @@ def lmdb_key(name: str) -> str:
 
 
 def _list_lmdb(database: Path) -> list[StoredImage]:
-    if (opened := _OPENED.get(database)) and not os.path.samestat(opened[0], (database / "data.mdb").stat()):
-        _OPENED.pop(database)[1].close()  # it has been prepared again since
-    _environment(database)  # opened now, so that threads do not race to do it
+    close_if_replaced(database)
+    environment_of(database)  # opened now, so that threads do not race to do it
     marker, meta = database / LMDB_MARKER, database / "meta_info.txt"
     ours = marker.exists()
     if ours and json.loads(marker.read_bytes())["format"] > LMDB_FORMAT:
@@ -200,28 +199,7 @@ def _list_lmdb(database: Path) -> list[StoredImage]:
 
 
 def read_lmdb(database: Path, key: str) -> bytes:
-    with _environment(database).begin(buffers=True) as transaction:
+    with environment_of(database).begin(buffers=True) as transaction:
         if (content := transaction.get(key.encode())) is None:
             raise CSDError(f"{database} has no key {key!r}")
         return LmdbValue(content)
-
-
-def _environment(database: Path) -> Any:
-    """One for each resolved path: lmdb refuses to open a database twice in a process, or again in a forked one."""
-    if database not in _OPENED:
-        environment = _open(database)
-        _OPENED[database] = (database / "data.mdb").stat(), environment
-    return _OPENED[database][1]
-
-
-def _open(database: Path) -> Any:
-    try:
-        # Unlike BasicSR we read ahead: an image spans hundreds of pages, which would leave the disk one by one.
-        environment = lmdb.open(str(database), readonly=True, lock=False, readahead=True)
-    except lmdb.Error as error:
-        raise CSDError(f"Cannot open the LMDB {error}") from error
-    # Reading past the end of a half-copied file would kill the process with a bus error.
-    if (database / "data.mdb").stat().st_size <= environment.info()["last_pgno"] * environment.stat()["psize"]:
-        environment.close()
-        raise CSDError(f"The LMDB {database} is cut off; copy or prepare it again.")
-    return environment

@@ -13,6 +13,7 @@ import numpy as np
 from csd_basicsr.errors import CSDError
 from csd_basicsr.storage.atomic import write_json
 from csd_basicsr.storage.images import LMDB_FORMAT, LMDB_MARKER, LmdbValue, StoredImage, decode, encode, lmdb_key
+from csd_basicsr.storage.lmdb_environments import used_bytes
 from csd_basicsr.storage.locks import owning
 from csd_basicsr.storage.pairs import in_parallel
 
@@ -57,7 +58,8 @@ def _write_lmdb(path: Path, images: Mapping[str, StoredImage], label: str) -> No
     try:
         with lmdb.open(str(path), sync=False) as environment, (path / "meta_info.txt").open("w") as meta:
             for name, (content, shape) in zip(images, in_parallel(_stored, list(images.values()), label), strict=True):
-                environment.set_mapsize((path / "data.mdb").stat().st_size + len(content) + SPARE_BYTES)
+                # On Windows the file is as large as its map, so the file's size does not tell what is in use.
+                environment.set_mapsize(used_bytes(environment) + len(content) + SPARE_BYTES)
                 with environment.begin(write=True) as transaction:
                     transaction.put(lmdb_key(name).encode(), content)
                 print(f"{lmdb_key(name)}.png ({','.join(map(str, shape))}) 0", file=meta)

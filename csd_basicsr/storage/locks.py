@@ -1,39 +1,66 @@
-"""One writer at a time for a file or a folder. The system frees the lock of an owner that is killed."""
+"""One writer at a time for a file or a folder.
 
+The system frees the lock of an owner that is killed. Lustre and some NFS mounts have no such locks, so there a marker
+file names the owner. Only its own machine can tell that it was killed; elsewhere the user must remove the marker.
+"""
+
+import errno
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import FileLock, SoftFileLock, Timeout
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.storage.names import folded, short_name
+
+LOCK_SUFFIX, MARKER_SUFFIX = ".lock", ".owner"
+NO_LOCKS_HERE = errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP
+LONGEST_MARKER_WAIT = 30  # seconds; its owner may be dead, so a wait must end
 
 
 @contextmanager
 def owning(path: Path, wait: bool = False) -> Iterator[None]:
     """The lock is beside `path`, so that a folder can be moved or replaced under it."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    file = path.with_name(f".{short_name(folded(path.name))}.lock")
-    try:
-        lock = FileLock(file).acquire(blocking=wait)
-    except Timeout:
-        raise CSDError(f"Another command is at work in {path}. Wait for it, or choose another name.") from None
-    with lock:
+    file = path.with_name(f".{short_name(folded(path.name))}{LOCK_SUFFIX}")
+    with ExitStack() as held:
         try:
-            yield
-        finally:
-            with suppress(OSError):
-                file.unlink()  # while it is held: filelock starts again if it wins a file that is gone
+            _acquire(held, file, wait)
+        except Timeout as timeout:
+            raise _busy(f"in {path}", Path(timeout.lock_file)) from None
+        yield
 
 
-def is_any_owned_below(folder: Path) -> bool:
-    return any(map(_is_held, folder.rglob(".*.lock")))
+def check_none_owned_below(folder: Path) -> None:
+    for file in (*folder.rglob(f".*{LOCK_SUFFIX}"), *folder.rglob(f".*{MARKER_SUFFIX}")):
+        try:
+            with ExitStack() as held:
+                _acquire(held, file.with_suffix(LOCK_SUFFIX), wait=False)
+        except Timeout as timeout:
+            raise _busy(f"inside {folder}", Path(timeout.lock_file)) from None
 
 
-def _is_held(file: Path) -> bool:
+def _acquire(held: ExitStack, file: Path, wait: bool) -> None:
     try:
-        with FileLock(file).acquire(blocking=False):
-            return False
-    except Timeout:
-        return True
+        held.enter_context(FileLock(file, fallback_to_soft=False).acquire(blocking=wait))
+    except OSError as error:
+        if error.errno not in NO_LOCKS_HERE:
+            raise
+        _remove(file)
+        marker = SoftFileLock(file.with_suffix(MARKER_SUFFIX))
+        held.enter_context(marker.acquire(timeout=LONGEST_MARKER_WAIT if wait else 0))
+    else:
+        held.callback(_remove, file)  # while it is held: filelock starts again if it wins a file that is gone
+
+
+def _remove(file: Path) -> None:
+    with suppress(OSError):
+        file.unlink()
+
+
+def _busy(where: str, file: Path) -> CSDError:
+    message = f"Another command is at work {where}. Wait for it, or choose another name."
+    if file.suffix == MARKER_SUFFIX:
+        message += f" If that command was killed, remove {file}"
+    return CSDError(message)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePath
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import cv2
 from tqdm import tqdm
@@ -18,8 +18,6 @@ ROLE = "low|dark|input|lq|high|normal|target|gt"
 ROLE_AT_EITHER_END = re.compile(rf"^({ROLE})[-_. ]*|[-_. ]*({ROLE})$")
 EXPOSURE_TIME = re.compile(r"(_\d\d)?_[\d.]+m?s$")
 SHAPE_AT_THE_END = re.compile(r" \(\d+, ?\d+, ?\d+\)( \d+)?$")
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class Pair(NamedTuple):
@@ -115,7 +113,9 @@ def check_sizes(pair: Pair, low: Sequence[int], high: Sequence[int], scale: int 
         raise CSDError(f"{pair.low} is {low[1]}x{low[0]}, but {pair.high} is {high[1]}x{high[0]}{at_scale}")
 
 
-def examine(inspect: Callable[[Item], Result], items: Sequence[Item], doing: str = "Checking") -> list[Result]:
+def examine[Item, Result](
+    inspect: Callable[[Item], Result], items: Sequence[Item], doing: str = "Checking"
+) -> list[Result]:
     """Apply `inspect` to every item, and report all that it refuses at once."""
 
     def attempt(item: Item) -> Result | str:
@@ -130,12 +130,11 @@ def examine(inspect: Callable[[Item], Result], items: Sequence[Item], doing: str
     return [outcome for outcome in outcomes if not isinstance(outcome, str)]
 
 
-def in_parallel(work: Callable[[Item], Result], items: Sequence[Item], doing: str) -> Iterator[Result]:
+def in_parallel[Item, Result](work: Callable[[Item], Result], items: Sequence[Item], doing: str) -> Iterator[Result]:
     """An ordered `map` on threads, with a progress bar, that holds only a few results at a time."""
     threads = min(cv2.getNumThreads(), 16)
     progress = tqdm(desc=doing, total=len(items), unit="image", delay=0.5, disable=None)  # only on a terminal
     with ThreadPoolExecutor(threads) as pool, progress as bar:
-        for start in range(0, len(items), 4 * threads):
-            for result in pool.map(work, items[start : start + 4 * threads]):
-                bar.update()
-                yield result
+        for result in pool.map(work, items, buffersize=4 * threads):
+            bar.update()
+            yield result

@@ -10,7 +10,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -29,11 +29,8 @@ class Content:
 
     @cached_property
     def digest(self) -> str:
-        digest = hashlib.sha256()
         with self.path.open("rb") as file:
-            for block in iter(partial(file.read, 2**20), b""):
-                digest.update(block)
-        return digest.hexdigest()
+            return hashlib.file_digest(file, "sha256").hexdigest()
 
     def matching(self, entries: list[dict[str, Any]], role: str) -> list[dict[str, Any]]:
         stamped = (entry[role]["sha256"] for entry in entries if entry[role]["stamp"] == self.stamp)

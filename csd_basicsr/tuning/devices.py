@@ -32,5 +32,5 @@ def default_device() -> torch.device:
 
 def is_out_of_memory(error: BaseException) -> bool:
     """Only CUDA has a class for it."""
-    wordings = "out of memory", "can't allocate memory"
+    wordings = "out of memory", "can't allocate memory", "not enough memory"  # the last is Windows's
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(words in str(error) for words in wordings)

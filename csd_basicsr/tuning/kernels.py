@@ -20,8 +20,7 @@ AVX2_LANES = 8
 
 def _is_interleaved(values: Tensor) -> bool:
     """Whether they are channels-last on an x86 CPU. A compiler or an exporter is given the ordinary operations."""
-    is_recorded = torch.compiler.is_compiling() or torch.jit.is_tracing()  # type: ignore[attr-defined]
-    if is_recorded or INSTRUCTIONS not in ("AVX2", "AVX512"):
+    if torch.compiler.is_compiling() or INSTRUCTIONS not in ("AVX2", "AVX512"):
         return False
     return values.is_cpu and values.is_contiguous(memory_format=torch.channels_last) and not values.is_contiguous()
 

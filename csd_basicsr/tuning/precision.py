@@ -1,6 +1,7 @@
 """Which number format is fast, and safe, on a device."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -33,11 +34,18 @@ def _unpickled(layer: type) -> Any:
     return object.__new__(in_float32(layer))
 
 
-def without_tf32() -> AbstractContextManager[None]:
+@contextmanager
+def without_tf32() -> Iterator[None]:
     """From Ampere on, cuDNN rounds the inputs of an fp32 convolution to 10 bits unless it is told not to."""
     cudnn: Any = torch.backends.cudnn
-    others = {name: getattr(cudnn, name) for name in ("enabled", "benchmark", "benchmark_limit", "deterministic")}
-    return cudnn.flags(**others, allow_tf32=False)  # which would reset whatever it is not given
+    # Reading and restoring the public values would pin those that the program had left to follow a general one.
+    earlier = torch.backends._get_fp32_precision_state()
+    cudnn.allow_tf32 = False  # PyTorch raises where this older switch is read while it disagrees with the next two
+    cudnn.conv.fp32_precision = cudnn.rnn.fp32_precision = "ieee"
+    try:
+        yield
+    finally:
+        torch.backends._set_fp32_precision_state(earlier)
 
 
 def mixed_dtype(network: nn.Module, device: torch.device) -> torch.dtype | None:

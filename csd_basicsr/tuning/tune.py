@@ -1,7 +1,6 @@
 """The one pass from a plain network to the tuned one. Names, weights and state dicts stay as they are."""
 
 from fnmatch import fnmatchcase
-from typing import TypeVar
 
 import torch
 from torch import nn
@@ -10,10 +9,8 @@ from csd_basicsr.networks.generator import Generator
 from csd_basicsr.tuning.kernels import fast_form
 from csd_basicsr.tuning.precision import in_float32
 
-Module = TypeVar("Module", bound=nn.Module)
 
-
-def tune(module: Module) -> Module:
+def tune[Module: nn.Module](module: Module) -> Module:
     """In place: everything becomes channels-last, and the layers of our own networks get their fast forms.
 
     Other networks keep their layers, since a fast form may overwrite its input.

@@ -20,7 +20,7 @@ def parse_flags() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="make bench", description=about)
     parser.add_argument("--only", nargs="+", choices=GROUPS, default=GROUPS, metavar="GROUP", help=", ".join(GROUPS))
     parser.add_argument("--onnx", nargs="+", type=existing, default=[], help="peers: NCHW RGB in 0..1, in and out")
-    parser.add_argument("--torchscript", nargs="+", type=existing, default=[], help="the same, for PyTorch")
+    parser.add_argument("--exported", nargs="+", type=existing, default=[], help="the same, from torch.export.save")
     parser.add_argument("--against", type=existing, metavar="CHECKOUT", help="of an earlier version, as a baseline too")
     parser.add_argument("--lol", type=existing, help="LOL's folder, with our485 and eval15")
     parser.add_argument("--verbose", action="store_true", help="show what the timed code prints")

@@ -44,8 +44,9 @@ def write_photo(file: Path, size: Size, seed: int = 0) -> None:
 def write_photos(folder: Path, count: int) -> None:
     """Each of another size, from 0.2 to 2 megapixels."""
     folder.mkdir()
-    for seed, size in enumerate(np.random.default_rng(0).integers((500, 400), (1700, 1200), (count, 2)).tolist()):
-        write_photo(folder / f"{seed}.jpg", tuple(size), seed)
+    sizes = np.random.default_rng(0).integers((500, 400), (1700, 1200), (count, 2))
+    for seed, (width, height) in enumerate(sizes.tolist()):
+        write_photo(folder / f"{seed}.jpg", (width, height), seed)
 
 
 def write_library(folder: Path, count: int) -> None:
@@ -66,7 +67,8 @@ def write_clip(file: Path, frames: int) -> None:
     """A dark pan, with new noise in every frame."""
     av, scene, random = import_module("av"), dark_photo((1920 + frames, 1080)), np.random.default_rng(0)
     with av.open(file, "w") as clip:
-        stream = clip.add_stream("libx264", 30, options={"preset": "veryfast", "crf": "17"}, width=1920, height=1080)
+        stream = clip.add_stream("libx264", 30, options={"preset": "veryfast", "crf": "17"})
+        stream.codec_context.width, stream.codec_context.height = 1920, 1080
         for left in range(frames):
             noisy = scene[:, left : left + 1920] + random.integers(0, 8, (1080, 1920, 1), np.uint8)
             clip.mux(stream.encode(av.VideoFrame.from_ndarray(noisy)))

@@ -47,14 +47,21 @@ def compare(sides: Sequence[Side], rounds: int, seconds: float, quiet: bool) -> 
     ]
 
 
+def paths_of(checkout: Path) -> list[str]:
+    """Where to import another checkout's package from. It borrows our BasicSR, which is not under version control."""
+    from csd_basicsr.plugin import BUNDLE
+
+    return [str(checkout), str(BUNDLE)]
+
+
 def in_version(checkout: Path, side: Side) -> Side:
     """The same side, with the package of another checkout."""
-    return partial(_from_checkout, str(checkout), pickle.dumps(side))  # unpickling imports the package
+    return partial(_from_checkout, paths_of(checkout), pickle.dumps(side))  # unpickling imports the package
 
 
-def _from_checkout(checkout: str, side: bytes) -> Work:
-    sys.path.insert(0, checkout)
-    os.environ["PYTHONPATH"] = checkout
+def _from_checkout(paths: list[str], side: bytes) -> Work:
+    sys.path[:0] = paths
+    os.environ["PYTHONPATH"] = os.pathsep.join(paths)
     return pickle.loads(side)()
 
 

@@ -50,10 +50,10 @@ def onnx_runtime(file: Path, size: Size) -> Work:
     return _array_to_array(lambda image: session.run(None, {model.graph.input[0].name: image})[0], size)
 
 
-def torchscript(file: Path, size: Size) -> Work:
+def exported(file: Path, size: Size) -> Work:
     import torch
 
-    network = torch.jit.load(file)
+    network = torch.export.load(file).module()
     return _array_to_array(torch.no_grad()(lambda image: network(torch.from_numpy(image)).numpy()), size)
 
 

@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from benchmark import commands, inference, loading, training
-from benchmark.harness import Side, in_version
+from benchmark.harness import Side, in_version, paths_of
 from benchmark.inference import Size
 from csd_basicsr.weights import locate
 
@@ -68,11 +68,12 @@ def paper(_flags: argparse.Namespace) -> Iterator[Row]:
 def photo(flags: argparse.Namespace) -> Iterator[Row]:
     for size in (SMALL, FULL_HD):
         yield (row := _against_plain("photo", "photo", size, ("lite-lol", size)))
-        peers: dict[str, dict[str, Side]] = {file.stem: {} for file in flags.onnx + flags.torchscript}
-        for file in flags.torchscript:
-            peers[file.stem]["PyTorch"] = partial(inference.torchscript, file, size)
+        peers: dict[str, dict[str, Side]] = {file.stem: {} for file in flags.onnx + flags.exported}
+        for file in flags.exported:
+            peers[file.stem]["PyTorch"] = partial(inference.exported, file, size)
         for file in flags.onnx:
-            peers[file.stem]["ONNX Runtime"] = partial(inference.onnx_runtime, file, size)
+            if find_spec("onnxruntime"):
+                peers[file.stem]["ONNX Runtime"] = partial(inference.onnx_runtime, file, size)
             if find_spec("openvino"):
                 peers[file.stem]["OpenVINO"] = partial(inference.openvino, file, size, None)
                 peers[file.stem]["OpenVINO in fp32"] = partial(inference.openvino, file, size, "f32")
@@ -106,7 +107,8 @@ def loaders(flags: argparse.Namespace) -> Iterator[Row]:
     earlier, tenfold = Path("earlier/LOL/train"), Path("datasets/lmdb/tenfold/train")
     if flags.against:
         command = [sys.executable, "-m", "csd_basicsr", "prepare", "lol", flags.lol, "-o", Path("earlier").absolute()]
-        subprocess.run(command, cwd=flags.against, check=True, capture_output=True)
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths_of(flags.against))}
+        subprocess.run(command, env=environment, check=True, capture_output=True)
     paired, mixed = (partial(loading.batches, f"train_{name}.yml") for name in ("csdnet_lol", "my_photos"))
     stock, ours = {"type": "PairedImageDataset"}, partial(paired, {})
     on_disk = stock | {"io_backend": {"type": "disk"}} | loading.roots(flags.lol / "our485", "")

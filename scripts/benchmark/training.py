@@ -36,7 +36,7 @@ def quick_steps(option_file: str, with_adam: bool) -> Work:
     sizes = [max(phase for phase in phases if phase.after <= moment)[1:] for moment in moments]
     step = training_step(options)
     step(*sizes[0])  # type: ignore[arg-type]  # which finds the first bases
-    return lambda: [step(*size) for size in sizes]  # type: ignore[arg-type,func-returns-value]
+    return lambda: [step(*size) for size in sizes]  # type: ignore[arg-type]
 
 
 def whole_run(lol: Path, ours: bool, iterations: int, batch: int, crop: int) -> Work:

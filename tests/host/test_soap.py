@@ -55,7 +55,7 @@ def test_a_resumed_run_is_exactly_the_whole_one(stop):
     whole, part = (SOAP(weights_of(), precondition_frequency=5) for _ in range(2))
     train(part, range(stop))
     resumed = train(carried_on(part, SOAP), range(stop, 12))
-    assert all(map(torch.equal, resumed, train(whole, range(12))))
+    assert all(map(torch.equal, resumed, train(whole, range(12)), strict=True))
 
 
 def test_a_state_that_is_loaded_in_mid_run_takes_over():
@@ -66,7 +66,7 @@ def test_a_state_that_is_loaded_in_mid_run_takes_over():
     optimizer.load_state_dict(state)
     for weight, earlier in zip(weights, other.param_groups[0]["params"], strict=True):
         weight.data.copy_(earlier)
-    assert all(map(torch.equal, train(optimizer, range(3, 6)), train(other, range(3, 6))))
+    assert all(map(torch.equal, train(optimizer, range(3, 6)), train(other, range(3, 6)), strict=True))
 
 
 @pytest.mark.parametrize("shape", [(1,), (4, 3, 2)])

@@ -1,7 +1,7 @@
 """Checking the sections that name a class and give its arguments: networks, losses, metrics and optimisation."""
 
 from collections.abc import Callable, Collection
-from inspect import Parameter, signature
+from inspect import Parameter
 from typing import Any
 
 from csd_basicsr.host.options.declarations import words_in_source
@@ -9,6 +9,7 @@ from csd_basicsr.host.options.option_file import Keys
 from csd_basicsr.host.options.problems import Problems
 from csd_basicsr.host.options.schema import ARGUMENT_TYPES
 from csd_basicsr.host.options.values import Number, nearest
+from csd_basicsr.host.signatures import parameters_of
 
 GIVEN_BY_THE_RUN = {"params", "optimizer", "total_iter", "img", "img2", "lq"}
 TYPE_BY_DEFAULT: dict[type, Any] = {bool: bool, float: Number, int: Number}
@@ -37,7 +38,7 @@ def check_component(
         return False
     if not (component := look_up(problems, (*keys, "type"), section.get("type"), registry)):
         return False
-    every, before = signature(component).parameters.values(), len(problems.found)
+    every, before = parameters_of(component).values(), len(problems.found)
     if component in OWN_CHECKS:
         OWN_CHECKS[component](problems, keys, section)
         return len(problems.found) == before

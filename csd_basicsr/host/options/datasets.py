@@ -1,6 +1,5 @@
 """Checking the `datasets` section."""
 
-from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from csd_basicsr.host.options.declarations import dataset_rules, words_in_source
 from csd_basicsr.host.options.option_file import Keys
 from csd_basicsr.host.options.problems import Problems
 from csd_basicsr.host.options.sections import check_section
+from csd_basicsr.host.signatures import parameters_of
 from csd_basicsr.networks.catalogue import GENERATORS
 from csd_basicsr.paths import user_path
 
@@ -68,6 +68,6 @@ def _check_dataset(problems: Problems, keys: Keys, section: dict[str, Any], opti
 
 def _takes_rgb(network: dict[str, Any]) -> bool:
     name = str(network.get("type"))
-    parameters = signature(ARCH_REGISTRY.get(name)).parameters if name in ARCH_REGISTRY else {}
+    parameters = parameters_of(ARCH_REGISTRY.get(name)) if name in ARCH_REGISTRY else {}
     counts = [network.get(key, parameters[key].default) for key in ("num_in_ch", "in_chans") if key in parameters]
     return name in GENERATORS or 3 in counts

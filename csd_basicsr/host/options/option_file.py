@@ -22,7 +22,7 @@ class _Loader(yaml.SafeLoader):
         self.sizes: dict[yaml.Node, int] = {}
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
-        tag: str = super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+        tag: str = super().resolve(kind, value, implicit)
         if kind is yaml.ScalarNode and implicit[0] and re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+", value):
             return "tag:yaml.org,2002:float"
         return tag if tag in PLAIN_TAGS else self.DEFAULT_SCALAR_TAG

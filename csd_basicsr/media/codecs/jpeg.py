@@ -1,24 +1,18 @@
-"""JPEG. With no checksum, the only sign of damage inside a picture is a warning of libjpeg's, which Pillow hides."""
+"""JPEG, with the segments that describe its picture."""
 
 import re
 import struct
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-import numpy as np
-import simplejpeg
 from PIL import Image
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.media.codecs import pillow
+from csd_basicsr.media.codecs.jpeg_damage import strictly_decoded
 from csd_basicsr.media.frames import Frame, check_size, upright
-from csd_basicsr.media.pixels import Pixels
 
 MP_ENTRIES = 0xB002
-COLOUR_SPACES = {"L": "GRAY", "RGB": "RGB", "CMYK": "CMYK"}
-LOST_DATA = re.compile(r"premature end of data|bad Huffman|bad arithmetic|instead of RST")
-LEFT_OVER = re.compile(r"(\d+) extraneous bytes before marker 0x(d[0-9a]|c4)")  # the markers that can end a scan
-STRAY_BYTES = 64  # some cameras leave a few, and others pad with many zeros
 PHOTOSHOP, IPTC_RESOURCE, LONGEST_SEGMENT = b"Photoshop 3.0\0", b"8BIM\4\4", 65000
 # The encoder writes these itself, or they describe the coding, or they are or point to previews of the dark photo.
 NOT_CARRIED = re.compile(
@@ -35,7 +29,7 @@ def read(file: BinaryIO, pixel_limit: int) -> Iterator[Frame]:
     with Image.open(file, formats=["JPEG"]) as image:
         check_size(image.width * image.height, pixel_limit)
         file.seek(0)
-        pixels = _strictly_decoded(content := file.read(), image.mode)
+        pixels = strictly_decoded(content := file.read(), image.mode)
         frame = pillow.frame_of(image) if pixels is None or image.mode == "CMYK" else upright(pixels, image.info)
         frame.info["format"] = "JPEG"
         _add_segments(frame, image)
@@ -68,21 +62,3 @@ def write(frames: list[Frame], file: BinaryIO) -> None:
     parts = [(13, PHOTOSHOP + resources[at : at + LONGEST_SEGMENT]) for at in range(0, len(resources), LONGEST_SEGMENT)]
     extra = (struct.pack(">HH", 0xFFE0 + n, len(data) + 2) + data for n, data in info.get("segments", []) + parts)
     pillow.write(frames, file, quality=pillow.QUALITY, subsampling="4:4:4", extra=b"".join(extra))
-
-
-def _strictly_decoded(content: bytes, mode: str) -> Pixels | None:
-    """None for a file that is only odd, which is left to Pillow."""
-    try:
-        pixels = simplejpeg.decode_jpeg(content, COLOUR_SPACES[mode], strict=True)
-    except ValueError as warning:
-        if LOST_DATA.search(str(warning)) or _is_out_of_step(content, str(warning)):
-            raise CSDError(f"it is cut off or damaged ({warning})") from warning
-        return None
-    return np.squeeze(pixels, axis=2) if mode == "L" else pixels
-
-
-def _is_out_of_step(content: bytes, warning: str) -> bool:
-    """Whether the picture was full while its data went on."""
-    if not (found := LEFT_OVER.search(warning)) or (unexplained := int(found[1]) - STRAY_BYTES) <= 0:
-        return False
-    return bytes(unexplained) + bytes.fromhex(f"ff{found[2]}") not in content

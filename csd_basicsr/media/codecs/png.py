@@ -73,6 +73,6 @@ def write(frames: list[Frame], file: BinaryIO) -> None:
     Image.new("L", (1, 1)).save(stub := io.BytesIO(), **frame.info)
     metadata = stub.getvalue()[HEADER_ENDS_AT : stub.getvalue().rindex(b"IDAT") - 4]
     # On photos, run-length coding after the Paeth filter is as small as the default, and several times as fast.
-    fast = {"level": 1, "strategy": imagecodecs.PNG.STRATEGY.RLE, "filter": imagecodecs.PNG.FILTER.PAETH}
-    encoded = memoryview(imagecodecs.png_encode(np.ascontiguousarray(frame.pixels), **fast))
+    pixels, png = np.ascontiguousarray(frame.pixels), imagecodecs.PNG
+    encoded = memoryview(imagecodecs.png_encode(pixels, level=1, strategy=png.STRATEGY.RLE, filter=png.FILTER.PAETH))
     file.writelines([encoded[:HEADER_ENDS_AT], metadata, encoded[HEADER_ENDS_AT:]])

@@ -1,0 +1,28 @@
+"""A `torch.load` for BasicSR's networks that read weights themselves, such as its VGG, from before PyTorch 1.6."""
+
+import io
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import load as torch_load
+
+from csd_basicsr.networks.checkpoint import read_saved
+from csd_basicsr.networks.legacy_format import is_legacy
+
+
+def load(f: Any, *arguments: Any, **keywords: Any) -> Any:
+    """Give `torch.load` a copy in today's format, wherever it would refuse the file's own."""
+    if isinstance(f, str | os.PathLike) and keywords.get("weights_only") is not False:
+        with Path(f).open("rb") as file:
+            if is_legacy(file):
+                f = _in_todays_format(Path(f))
+    return torch_load(f, *arguments, **keywords)
+
+
+def _in_todays_format(path: Path) -> io.BytesIO:
+    copy = io.BytesIO()
+    torch.save(read_saved(path), copy)
+    copy.seek(0)
+    return copy

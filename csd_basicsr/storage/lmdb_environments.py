@@ -1,0 +1,64 @@
+"""The LMDBs that this process has open for reading.
+
+lmdb refuses to open a file twice in a process, or again in a forked one, whichever path or hard link leads to it.
+"""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import lmdb
+
+from csd_basicsr.errors import CSDError
+
+type FileIdentity = tuple[int, int] | Path
+
+
+class Opened(NamedTuple):
+    identity: FileIdentity
+    environment: Any
+
+
+_OPENED: dict[Path, Opened] = {}
+
+
+def environment_of(database: Path) -> Any:
+    """Return the environment for a resolved path, which is opened at the first call."""
+    if database not in _OPENED:
+        identity = _identity(database)
+        _OPENED[database] = _opened_as(identity) or Opened(identity, _open(database))
+    return _OPENED[database].environment
+
+
+def close_if_replaced(database: Path) -> None:
+    """Forget a database that has been prepared again since it was opened."""
+    if database in _OPENED and _OPENED[database].identity != _identity(database):
+        earlier = _OPENED.pop(database)
+        if not _opened_as(earlier.identity):
+            earlier.environment.close()
+
+
+def used_bytes(environment: Any) -> int:
+    pages = environment.info()["last_pgno"] + 1
+    return pages * environment.stat()["psize"]
+
+
+def _opened_as(identity: FileIdentity) -> Opened | None:
+    return next((opened for opened in _OPENED.values() if opened.identity == identity), None)
+
+
+def _identity(database: Path) -> FileIdentity:
+    status = (database / "data.mdb").stat()
+    return (status.st_dev, status.st_ino) if status.st_ino else database  # some drives on Windows have no inodes
+
+
+def _open(database: Path) -> Any:
+    try:
+        # Unlike BasicSR we read ahead: an image spans hundreds of pages, which would leave the disk one by one.
+        environment = lmdb.open(str(database), readonly=True, lock=False, readahead=True)
+    except lmdb.Error as error:
+        raise CSDError(f"Cannot open the LMDB {error}") from error
+    # Reading past the end of a half-copied file would kill the process with a bus error.
+    if (database / "data.mdb").stat().st_size < used_bytes(environment):
+        environment.close()
+        raise CSDError(f"The LMDB {database} is cut off; copy or prepare it again.")
+    return environment
