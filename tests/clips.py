@@ -8,6 +8,7 @@ import numpy as np
 from support import night
 
 CODECS = {".webm": ("libvpx-vp9", "libopus"), ".avi": ("mpeg4", "mp3")}
+WITHOUT_CRF = "mjpeg", "mpeg4"
 STILL = night(0, (64, 96))
 EXACT = 2 | 1 << 13 | 1 << 18  # swscale's flags for bilinear, full colour resolution and accurate rounding
 
@@ -29,9 +30,11 @@ def write_clip(
     muxer = {".m4v": "mp4"}.get(Path(name).suffix)
     with av.open(name, "w", muxer, container_options=options or {}) as clip:
         clip.metadata["title"] = "Nuit d'été"
-        video = clip.add_stream(video or video_codec, rate, options={"crf": "10", "qmin": "2", "qmax": "10"})
+        quality = {"qmin": "2", "qmax": "10"} | ({} if (video or video_codec) in WITHOUT_CRF else {"crf": "10"})
+        video = clip.add_stream(video or video_codec, rate, options=quality)
         audio = clip.add_stream(audio or audio_codec, 48000)
-        (video.height, video.width), video.pix_fmt = pictures[0].shape[:2], pix_fmt
+        video.codec_context.height, video.codec_context.width = pictures[0].shape[:2]
+        video.codec_context.pix_fmt = pix_fmt
         for key, value in colour.items():
             setattr(video.codec_context, key, value)
         if rotation:

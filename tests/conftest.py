@@ -12,7 +12,7 @@ import csd_basicsr  # noqa: F401  # so that the tests can import BasicSR
 from csd_basicsr.cli import main
 from csd_basicsr.networks.csd import LiteCSDNet
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests import ONNX Runtime themselves
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # the manual's program imports ONNX Runtime itself
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
 

@@ -4,7 +4,9 @@ import hashlib
 import json
 import os
 import signal
+import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import torch
 from basicsr.models.sr_model import SRModel
@@ -15,6 +17,9 @@ from torch import nn
 from csd_basicsr.data.paired_dataset import CSDPairedDataset
 from csd_basicsr.models.csdgan_model import CSDGANModel
 from csd_basicsr.models.csdnet_model import CSDNetModel
+
+if TYPE_CHECKING:
+    from numbers import Integral
 
 get_root_logger()  # in plain BasicSR this costs the run its log file
 
@@ -53,6 +58,7 @@ class Watching:
                 os.fsync = lambda file: next(syncs) and (os.ftruncate(file, 99) or os.killpg(0, signal.SIGKILL))
             else:
                 os.killpg(0, signal.Signals[cue])
+                time.sleep(1)  # a slow step, during which whatever the signal ends is gone
 
 
 @MODEL_REGISTRY.register()
@@ -80,7 +86,7 @@ class EighthsNet(nn.Sequential):
 
 @ARCH_REGISTRY.register()
 class DropoutNet(nn.Sequential):
-    def __init__(self, width=4):
+    def __init__(self, width: Integral = 4):  # a name that only a type checker knows
         super().__init__(nn.Conv2d(3, width, 1), nn.BatchNorm2d(width), nn.Dropout(), nn.Conv2d(width, 3, 1))
 
 

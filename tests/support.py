@@ -16,12 +16,14 @@ import torch
 import yaml
 
 from csd_basicsr.cli import main
+from csd_basicsr.inference.graph_runner import has_onnx_runtime
 
 ROOT = Path(__file__).parents[1]
 OPTIONS, FIXTURES = ROOT / "options", ROOT / "tests" / "fixtures"
 PUBLIC_DATA = ROOT.parent / "shared" / "data"
 needs_public_data = pytest.mark.skipif(not PUBLIC_DATA.is_dir(), reason="needs public photos in ../shared/data")
-CAN_EXPORT = torch.__version__ >= "2.9"
+CAN_EXPORT = has_onnx_runtime()
+needs_onnx_runtime = pytest.mark.skipif(not CAN_EXPORT, reason="onnxruntime has no build for this Python")
 needs_cuda = pytest.mark.cuda
 
 LITE = OPTIONS / "train_litecsdnet_lol.yml"

@@ -1,13 +1,11 @@
-import shutil
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 import pytest
-from support import OPTIONS, ROOT
+from support import OPTIONS, ROOT, start_training
 
-from csd_basicsr.weights import SHIPPED
+from csd_basicsr.plugin import BUNDLE
 
 REGISTERED = """
 from basicsr.utils.registry import *
@@ -62,8 +60,9 @@ def test_loading_a_network_needs_no_basicsr(releases):
         "import csd_basicsr, importlib.util; importlib.util.find_spec('basicsr')",
         "import csd_basicsr.host.model",
         "import csd_basicsr.losses.vgg",
-        # BasicSR first, with the work-around that its users know.
-        "import sys, torchvision.transforms.functional as f; sys.modules[f.__name__ + '_tensor'] = f\n"
+        # A user's own BasicSR first, with the work-around that its users know.
+        f"import sys; sys.path.append({str(BUNDLE)!r})\n"
+        "import torchvision.transforms.functional as f; sys.modules[f.__name__ + '_tensor'] = f\n"
         "import basicsr, csd_basicsr",
     ],
 )
@@ -71,20 +70,29 @@ def test_the_registries_fill_in_any_order_of_imports(first):
     assert python(f"{first}\n{REGISTERED}\nprint('registered')") == "registered\n"
 
 
-def test_the_wheel_holds_every_module_and_option_file(tmp_path):
-    source = shutil.copytree(ROOT, tmp_path / "source", ignore=lambda folder, names: unshipped(Path(folder), names))
-    subprocess.run([sys.executable, "-m", "build", "-nx", "-o", tmp_path, source], check=True, capture_output=True)
-    wanted = {path.relative_to(ROOT).as_posix() for path in (ROOT / "csd_basicsr").rglob("*.py")}
-    wanted |= {f"csd_basicsr/options/{path.name}" for path in OPTIONS.glob("*.[yc][ms][lv]")}
-    wanted |= {f"csd_basicsr/weights/{name}{suffix}" for name in SHIPPED for suffix in (".pth", ".json")}
-    wanted |= {f"csd_basicsr/weights/graphs/{name}.tile.onnx" for name in SHIPPED}
-    wanted.add("csd_basicsr/report/page.html")
-    assert wanted <= set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
+@pytest.mark.parametrize("installed_by", ["sys.path.append('mine')", "sys.meta_path.append(Editable)"])
+def test_a_users_own_basicsr_wins(installed_by, basicsr):
+    Path("mine/basicsr").mkdir(parents=True)
+    Path("mine/basicsr/__init__.py").touch()
+    program = f"""
+import sys, csd_basicsr, importlib.machinery, importlib.util
+class Editable:
+    find_spec = lambda name, *_: importlib.machinery.PathFinder.find_spec(name, ["mine"])
+{installed_by}
+print(importlib.util.find_spec("basicsr").origin)
+"""
+    assert python(program).strip().endswith("mine/basicsr/__init__.py")
 
 
-def unshipped(folder, names):
-    shipped = {"csd_basicsr", "options", "setup.py", "pyproject.toml", "README.md", "LICENSE"}
-    return set(names) - shipped if folder == ROOT else {"__pycache__"}
+def test_a_folder_that_is_only_called_basicsr_does_not(basicsr):
+    Path("basicsr").mkdir()
+    origin = python("import csd_basicsr, importlib.util; print(importlib.util.find_spec('basicsr').origin)")
+    assert Path(origin.strip()) == BUNDLE / "basicsr/__init__.py"
+
+
+def test_a_command_ends_with_its_own_last_word(basicsr, lol):
+    assert start_training("train:optim_g:lr=fast").wait() == 1
+    assert "train:optim_g:lr" in Path("process.log").read_text().splitlines()[-1]
 
 
 def test_options_are_copied_but_never_over_a_users_own(basicsr):

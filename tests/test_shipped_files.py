@@ -1,3 +1,4 @@
+import contextlib
 import os
 import re
 import subprocess
@@ -44,3 +45,20 @@ def test_the_page_on_your_own_network(basicsr):
     page = Path("report.html").read_text("utf-8")
     assert page.count("<th>psnr ↑</th>") == 1 and all(f"<td>{cell}</td>" in page for cell in ("GainNet", "chained"))
     assert "Training time" in page and len(list(Path("alone").glob("*.png"))) == 3
+
+
+def test_the_demo_runs_twice_and_touches_only_its_own_folder(basicsr, monkeypatch):
+    def in_this_process(*arguments):
+        with contextlib.chdir("demo"):
+            basicsr(*arguments, *["train:total_iter=2"] * (arguments[0] == "train"))
+
+    (mine := Path("bright/mine.txt")).parent.mkdir()
+    mine.write_text("mine")
+    before = set(Path().iterdir())
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    monkeypatch.setattr("demo.basicsr", in_this_process)
+    monkeypatch.setattr("webbrowser.open", lambda _address: None)
+    for _ in range(2):
+        sys.modules["demo"].main()
+    assert mine.read_text() == "mine" and set(Path().iterdir()) == before | {Path("demo")}
+    assert Path("demo/before_after.png").exists() and Path("demo/bright/0-20.png.compare.jpg").exists()

@@ -82,8 +82,11 @@ def _start_method() -> str:
 
     Python's default, forkserver, will not do: a SIGTERM to the whole job ends the server, and the loader with it.
     """
-    is_under_nccl = torch.distributed.is_initialized() and torch.distributed.get_backend() == "nccl"
-    return "fork" if sys.platform == "linux" and not is_under_nccl else "spawn"  # NCCL does not survive a fork
+    return "fork" if sys.platform == "linux" and not _is_under_nccl() else "spawn"  # NCCL does not survive a fork
+
+
+def _is_under_nccl() -> bool:
+    return torch.distributed.is_initialized() and torch.distributed.get_backend() == "nccl"
 
 
 def _start_worker(_worker_id: int) -> None:

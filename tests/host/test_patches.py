@@ -8,12 +8,19 @@ from basicsr.models.base_model import BaseModel
 from basicsr.utils import registry
 from support import ROOT
 
-from csd_basicsr.host import patches, ssim, stock_data
+from csd_basicsr.host import legacy_weights, patches, ssim, stock_data
 from csd_basicsr.host.model import HostModel
 from csd_basicsr.host.pipeline import Pipeline
 from csd_basicsr.host.scorecard import Scorecard
 
-PROVIDERS = {"pipeline": Pipeline, "data": stock_data, "metrics": ssim, "validation": Scorecard}
+PROVIDERS = {
+    "pipeline": Pipeline,
+    "data": stock_data,
+    "weights": legacy_weights,
+    "metrics": ssim,
+    "validation": Scorecard,
+}
+OF_PYTHON = {"__annotate_func__", "__annotations_cache__"}
 HOST_SOURCE = "".join(file.read_text() for file in (ROOT / "csd_basicsr/host").rglob("*.py"))
 
 
@@ -43,7 +50,7 @@ def test_basicsr_has_every_method_that_we_correct():
         "_fit_network",
         "multiply_adds",
     }
-    assert {name for name in ours if not hasattr(BaseModel, name)} - {"__annotations__"} == added
+    assert {name for name in ours if not hasattr(BaseModel, name)} - OF_PYTHON == added
 
 
 def test_nothing_is_patched_outside_the_table():

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import night, write_image
+from support import needs_onnx_runtime, night, write_image
 
 from csd_basicsr import Enhancer, load_network
 from csd_basicsr.inference import engines, graph_runner
@@ -28,6 +28,7 @@ def uses_graphs(enhancer):
     return all(isinstance(runner, GraphRunner) for runner in enhancer._runners)
 
 
+@needs_onnx_runtime
 @pytest.mark.parametrize("name", SHIPPED)
 @given(size=st.tuples(st.integers(1, 90), st.integers(1, 90)), channels=st.integers(1, 4), gain=st.floats(0.1, 5))
 def test_the_graphs_hold_the_shipped_weights(name, size, channels, gain):
@@ -39,6 +40,7 @@ def test_the_graphs_hold_the_shipped_weights(name, size, channels, gain):
         assert np.abs(with_graphs(name)(picture, strength) - with_torch(name)(picture, strength)).max() < 0.1 / 255
 
 
+@needs_onnx_runtime
 @pytest.mark.parametrize("name", ["photo", "lol"])
 @pytest.mark.parametrize("threads", [2, 3, 8])
 def test_tiles_side_by_side_give_the_whole_picture(name, threads, monkeypatch):
@@ -52,6 +54,7 @@ def test_every_worker_gets_as_many_tiles(height, width, workers):
     assert len(tiles(height, width, 560, 32, 8, workers)) % workers == 0
 
 
+@needs_onnx_runtime
 def test_an_error_in_another_threads_tile_reaches_the_caller(monkeypatch):
     def run(*_arguments):
         both.wait(10)
@@ -80,9 +83,11 @@ def test_an_error_in_another_threads_tile_reaches_the_caller(monkeypatch):
 )
 def test_which_engine_runs(models, device, quick_start, has_driver, expected, monkeypatch):
     monkeypatch.setattr(engines, "may_have_gpu", lambda: has_driver)
+    monkeypatch.setattr(engines, "has_onnx_runtime", lambda: True)
     assert engines.has_graphs(models, device, quick_start) == expected
 
 
+@needs_onnx_runtime
 @pytest.mark.parametrize("name", ["photo", "lite-lol"])
 def test_a_small_job_imports_no_torch_and_leaves_no_telemetry(name, tmp_path):
     """ONNX Runtime stores a device's identifier under the home folder as soon as it may report."""
@@ -99,11 +104,13 @@ assert "onnxruntime" in sys.modules and "torch" not in sys.modules and os.enviro
     assert cv2.imread(str(tmp_path / "enhanced/a.png")).mean() > 2 * night(0).mean()
 
 
+@needs_onnx_runtime
 def test_an_enhancer_that_has_run_can_be_pickled():
     result = with_graphs("photo")(night(0), 1.5)
     assert np.array_equal(pickle.loads(pickle.dumps(with_graphs("photo")))(night(0), 1.5), result)
 
 
+@needs_onnx_runtime
 def test_running_out_of_memory_is_a_memory_error():
     graph = graph_runner.Graph("photo", "tile")
     graph.session = Mock(run=Mock(side_effect=Exception("Failed to allocate memory for requested buffer of size 9")))
@@ -116,3 +123,12 @@ def test_openmps_variable_limits_the_threads_without_torch(asked, expected, monk
     monkeypatch.delitem(sys.modules, "torch")
     monkeypatch.setitem(os.environ, "OMP_NUM_THREADS", asked)
     assert cpu_threads() == expected
+
+
+def test_without_onnx_runtime_pytorch_enhances_and_export_says_why_it_cannot(basicsr, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    assert not uses_graphs(Enhancer(quick_start=True))
+    basicsr("enhance", write_image("a.png", night(0)))
+    assert cv2.imread("enhanced/a.png").mean() > 2 * night(0).mean()
+    message = basicsr("export", "-o", "model.onnx", status=1).err
+    assert "onnxruntime" in message and "Python 3.14" in message and not os.path.lexists("model.onnx")

@@ -5,21 +5,21 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import onnxruntime
 import pytest
 import torch
 from PIL import Image
-from support import CAN_EXPORT, ROOT, night, saved
+from support import ROOT, needs_onnx_runtime, night, saved
 
 from csd_basicsr import Enhancer
 from csd_basicsr.inference import export
+from csd_basicsr.inference.graph_runner import onnx_runtime
 from csd_basicsr.networks.catalogue import build_network
 
-pytestmark = pytest.mark.skipif(not CAN_EXPORT, reason="needs a newer PyTorch")
+pytestmark = needs_onnx_runtime
 
 
 def assert_same_at_any_size(model):
-    session = onnxruntime.InferenceSession("model.onnx")
+    session = onnx_runtime().InferenceSession("model.onnx")
     for size in ((1, 1), (5, 130), (64, 48), (97, 61)):
         picture = night(0, size) / np.float32(255)
         [result] = session.run(None, {"image": picture.transpose(2, 0, 1)[None]})

@@ -11,6 +11,7 @@ from torchvision.models import vgg
 from csd_basicsr import CSDError
 from csd_basicsr.losses.basic_loss import CSDMatchedL1Loss
 from csd_basicsr.losses.ssim_loss import CSDSSIMLoss
+from csd_basicsr.losses.vgg import load_vgg16
 
 
 def test_pixel_loss_is_on_the_signed_scale():
@@ -60,11 +61,23 @@ def test_a_wrong_vgg_file_is_named(releases, tmp_path):
             build_loss({"type": "CSDPerceptualLoss", "vgg_weights": str(file)})
 
 
+def test_a_cached_vgg_needs_no_network(random_vgg, tmp_path, monkeypatch):
+    model, commit = tmp_path / "models--timm--vgg16.tv_in1k", "0" * 40
+    for folder in ("refs", f"snapshots/{commit}"):
+        (model / folder).mkdir(parents=True)
+    (model / "refs/main").write_text(commit)
+    (model / "snapshots" / commit / "model.safetensors").symlink_to(random_vgg)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("csd_basicsr.losses.vgg.hf_hub_download", lambda *_: pytest.fail("It asked the hub."))
+    assert torch.equal(load_vgg16(None)[0].weight, load_file(random_vgg)["features.0.weight"])
+
+
 def test_without_vgg_training_does_not_start(basicsr, lol, monkeypatch):
     def offline(*_):
         raise ConnectionError
 
     monkeypatch.setattr("csd_basicsr.losses.vgg.hf_hub_download", offline)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", "empty")
     message = basicsr.train("train:perceptual_opt={type: CSDPerceptualLoss}", status=1).err
     assert "vgg_weights" in message.splitlines()[-1] and "Start training" not in message
 

@@ -1,16 +1,21 @@
 """Damage and values that are not finite, on every path that loads."""
 
+import io
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 import tifffile
 import torch
 from clips import write_clip
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from PIL import Image
 from support import checkpoint, night, saved, scene, write_image, write_pairs
 
 from csd_basicsr import CSDError, load_network
+from csd_basicsr.media.codecs import jpeg, jpeg_damage
 
 NOISY = np.random.default_rng(0).integers(0, 60, (600, 800, 3), np.uint8)
 
@@ -22,6 +27,13 @@ def zeroed(path, share, length):
     Path(path).write_bytes(content)
 
 
+@pytest.fixture(params=["simplejpeg", "av"])
+def jpeg_checker(request, monkeypatch):
+    pytest.importorskip(request.param)
+    monkeypatch.setattr(jpeg_damage, "HAS_SIMPLEJPEG", request.param == "simplejpeg")
+
+
+@pytest.mark.usefixtures("jpeg_checker")
 @pytest.mark.parametrize("share", [0.2, 0.5])
 @pytest.mark.parametrize("options", [{}, {"optimize": True}, {"progressive": True}, {"restart_marker_rows": 1}])
 def test_a_jpeg_with_lost_sectors(options, share, basicsr):
@@ -32,6 +44,29 @@ def test_a_jpeg_with_lost_sectors(options, share, basicsr):
         assert "damaged" in basicsr(*command, "in", status=1).err
 
 
+@given(
+    size=st.tuples(st.integers(1, 70), st.integers(1, 70)),
+    flat_rows=st.integers(0, 70),
+    mode=st.sampled_from(["L", "RGB", "CMYK"]),
+    options=st.fixed_dictionaries(
+        {
+            "quality": st.sampled_from([5, 75, 100]),
+            "subsampling": st.integers(0, 2),
+            "progressive": st.booleans(),
+            "restart_marker_blocks": st.integers(0, 2),
+        }
+    ),
+)
+@settings(max_examples=200)
+def test_ffmpeg_passes_every_whole_jpeg(size, flat_rows, mode, options):
+    pixels = NOISY[: size[0], : size[1]].copy()
+    pixels[flat_rows:] = 128
+    Image.fromarray(pixels).convert(mode).save(file := io.BytesIO(), "JPEG", **options)
+    with patch.object(jpeg_damage, "HAS_SIMPLEJPEG", False):
+        assert next(jpeg.read(file, 10**6)).pixels.shape[:2] == size
+
+
+@pytest.mark.usefixtures("jpeg_checker")
 @pytest.mark.parametrize(
     ("marker", "stray"), [(b"\xff\xd9", bytes(3000)), (b"\xff\xd9", b"stray bytes " * 3), (b"\xff\xdb", b"ab")]
 )

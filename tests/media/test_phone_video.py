@@ -39,7 +39,10 @@ def test_hdr_stays_hdr_and_hevc_and_its_highlights_stay_as_they_are(transfer, ba
     write_clip("a.mov", [picture] * 3, pix_fmt="yuv420p10le", video="libx265", **colour)
     basicsr("enhance", "a.mov", "-o", "out")
     with av.open("out/a.mov") as clip:
-        assert (clip.streams.video[0].codec_context.name, clip.streams.video[0].codec_tag) == ("hevc", "hvc1")
+        assert (clip.streams.video[0].codec_context.name, clip.streams.video[0].codec_context.codec_tag) == (
+            "hevc",
+            "hvc1",
+        )
     before, after = frames("a.mov")[-1], frames("out/a.mov")[-1]
     assert after.format.name == "yuv420p10le" and {key: getattr(after, key) for key in colour} == colour
     assert luma(after)[32:].mean() > luma(before)[32:].mean() + 0.05 and luma(after)[32:].max() < PAPER[transfer] + 0.03

@@ -1,5 +1,6 @@
 """Each metric against its library's own call, or its definition."""
 
+from functools import partial
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -13,11 +14,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
 from skimage import data
-from support import checkpoint, read_scores, same_tensors, write_image
+from support import checkpoint, needs_public_data, read_scores, same_tensors, write_image
 from torchmetrics.functional.image import deep_image_structure_and_texture_similarity as dists
 from torchmetrics.functional.image import learned_perceptual_image_patch_similarity as lpips
 
 from csd_basicsr.losses.lpips_loss import CSDLPIPSLoss
+from csd_basicsr.metrics.learned import csd_dists, csd_lpips
 from csd_basicsr.metrics.loe import csd_loe
 
 REFERENCE = data.astronaut()[100:164, 180:260]
@@ -48,12 +50,15 @@ def test_scores_are_the_libraries_own(basicsr, random_vgg, library_backbones):
     pair = tensor(RESULT), tensor(REFERENCE)
     with patch("brisque.brisque.float", lambda value: np.asarray(value).item(), create=True):  # as before NumPy 2.4
         brisque = BRISQUE().score(RESULT)
-    theirs = {
-        "lpips": lpips(*pair, "vgg", normalize=True),
-        "lpips_alex": lpips(*pair, "alex", normalize=True),
-        "dists": dists(*pair),
-        "brisque": brisque,
-    }
+    with patch(
+        "torch.load", partial(torch.load, map_location="cpu", weights_only=False)
+    ):  # for the library's own files
+        theirs = {
+            "lpips": lpips(*pair, "vgg", normalize=True),
+            "lpips_alex": lpips(*pair, "alex", normalize=True),
+            "dists": dists(*pair).detach(),
+            "brisque": brisque,
+        }
     command = "score", "result", "--reference", "reference", "--vgg-weights", random_vgg
     said = basicsr(*command, "--metrics", *theirs).out
     assert read_scores("results/result/scores/reference.csv")["a"] == pytest.approx(
@@ -65,6 +70,12 @@ def test_scores_are_the_libraries_own(basicsr, random_vgg, library_backbones):
     loss = CSDLPIPSLoss(2, str(random_vgg)).train()(result, pair[1])
     loss.backward()
     assert loss.item() == pytest.approx(2 * theirs["lpips"].item(), abs=1e-4) and result.grad.any()
+
+
+@needs_public_data  # which marks a machine that is set up for the large downloads too
+def test_lpips_and_dists_give_the_scores_that_version_0_9_gave():
+    assert csd_lpips(REFERENCE // 2, REFERENCE) == pytest.approx(0.084207, abs=1e-5)
+    assert csd_dists(REFERENCE // 2, REFERENCE) == pytest.approx(0.149257, abs=1e-5)
 
 
 @given(st.integers(1, 12), st.integers(1, 12), st.integers(0, 99))

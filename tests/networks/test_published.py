@@ -4,7 +4,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import onnxruntime
 import pytest
 import spandrel
 import torch
@@ -16,6 +15,7 @@ from torch import nn
 from torch.testing import assert_close
 
 from csd_basicsr import CSDError, Enhancer, load_network
+from csd_basicsr.inference.graph_runner import onnx_runtime
 
 SMALL = {
     "ESRGAN": lambda: ESRGAN.ESRGAN(num_filters=8, num_blocks=1, scale=2),
@@ -77,8 +77,9 @@ def test_loading_runs_no_code():
             return Path.touch, (Path("sprung"),)
 
     torch.save({"state_dict": SMALL["DnCNN"]().state_dict(), "extra": Trap()}, "trap.pth")
-    torch.jit.trace(nn.Conv2d(3, 3, 1), IMAGE).save("script.pt")
-    for file in ("trap.pth", "script.pt"):
+    torch.save({"state_dict": {}, "extra": Trap()}, "old_trap.pth", _use_new_zipfile_serialization=False)
+    torch.save(nn.Conv2d(3, 3, 1), "old_module.pth", _use_new_zipfile_serialization=False)
+    for file in ("trap.pth", "old_trap.pth", "old_module.pth"):
         with pytest.raises(CSDError, match="not a PyTorch file of tensors"):
             load_network(file)
     assert not Path("sprung").exists()
@@ -123,10 +124,10 @@ def test_basicsrs_upscalers_chain_after_photo_through_every_command(key, basicsr
     assert np.abs(cv2.imread("results/run/visualization/mine/a_run.png") - expected).max() < 1
 
     if not CAN_EXPORT:
-        assert "Export needs PyTorch" in basicsr("export", *models, "-o", "chain.onnx", status=1).err
-    elif key == "params_ema" or torch.__version__ >= "2.14":  # 2.9 cannot export SwinIR
+        assert "onnxruntime" in basicsr("export", *models, "-o", "chain.onnx", status=1).err
+    else:
         basicsr("export", *models, "-o", "chain.onnx")
-        [exported] = onnxruntime.InferenceSession("chain.onnx").run(None, {"image": image.numpy()})
+        [exported] = onnx_runtime().InferenceSession("chain.onnx").run(None, {"image": image.numpy()})
         assert np.abs(255 * exported[0].transpose(1, 2, 0)[..., ::-1] - expected).max() < 0.5
 
 

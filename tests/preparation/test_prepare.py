@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -166,3 +167,18 @@ def test_photos_reads_or_lists_every_file(basicsr):
     assert "linked/d.nef" in basicsr("prepare", "photos", "set").out
     names = [image.name for image in list_images(Path("datasets/lmdb/set/test/low.lmdb"))]
     assert names == ["b", "c", "linked/deeper/a"]
+
+
+def test_a_zip_file_packed_with_zstandard_is_read_and_its_damage_is_named(basicsr):
+    write_pairs("LOL/our485", 4, names=("{}.bmp", "{}.bmp"))
+    write_pairs("LOL/eval15", 2, seed=1)
+    with zipfile.ZipFile("packed.zip", "w", zipfile.ZIP_ZSTANDARD) as archive:
+        for file in Path("LOL").rglob("*.*"):
+            archive.write(file)
+    basicsr("prepare", "lol", "packed.zip", "--val", "0")
+    stored, files = (list_images(Path(each)) for each in ("datasets/lmdb/LOL/train/low.lmdb", "LOL/our485/low"))
+    assert np.array_equal([image.pixels() for image in stored], [image.pixels() for image in files])
+
+    frame_start = bytes.fromhex("28b52ffd")
+    Path("damaged.zip").write_bytes(Path("packed.zip").read_bytes().replace(frame_start, bytes(4), 1))
+    assert "is unreadable" in basicsr("prepare", "lol", "damaged.zip", "-o", "other", status=1).err

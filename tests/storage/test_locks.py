@@ -1,7 +1,9 @@
 """Commands at once."""
 
+import errno
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -10,6 +12,9 @@ from pathlib import Path
 import pytest
 from clips import frames, write_clip
 from support import WITH_PLUGIN, checkpoint, night, script, start_training, write_image, write_pairs
+
+from csd_basicsr import CSDError
+from csd_basicsr.storage import locks
 
 STALLING = """
 import sys, time, csd_basicsr.cli, lmdb
@@ -82,3 +87,44 @@ def test_a_run_has_one_trainer_until_that_is_killed_though_its_workers_live_on(b
 def test_the_script_of_overlaps_and_kills(basicsr):
     done = script("overlap_and_kill.py", "prepare", "--rounds", "2")
     assert done.returncode == 0 and "prepare: 2 rounds" in done.stdout, done.stderr
+
+
+@pytest.fixture(params=["ENOSYS", "ENOLCK", "ENOTSUP"])
+def without_flock(request, monkeypatch):
+    def flock(*_):
+        raise OSError(getattr(errno, request.param), "no locks here")
+
+    monkeypatch.setattr("fcntl.flock", flock)
+    monkeypatch.setattr(locks, "LONGEST_MARKER_WAIT", 0.2)
+
+
+def marker_left_by(owner_of, machine):
+    """The marker of a command on that machine, which has since been killed."""
+    with locks.owning(owner_of):
+        [marker] = owner_of.parent.glob(".*.owner")
+        content = marker.read_text()
+    with subprocess.Popen(["true"]) as ended:
+        content = content.replace(str(os.getpid()), str(ended.pid), 1)
+    marker.write_text(content.replace(socket.gethostname(), machine))
+    return marker
+
+
+@pytest.mark.usefixtures("without_flock", "lol")
+def test_without_flock_a_run_starts_and_still_has_one_owner(basicsr):
+    with locks.owning(Path("experiments/all/run")):
+        for name in ("all/run", "all"):
+            assert "Another command is at work" in basicsr.train(f"name={name}", status=1).err
+    basicsr.train()
+    assert checkpoint().exists() and not list(Path("experiments").rglob(".*"))
+
+
+@pytest.mark.usefixtures("without_flock")
+@pytest.mark.parametrize("wait", [False, True])
+def test_without_flock_a_killed_owner_is_replaced_or_its_marker_is_named(wait, tmp_path):
+    marker = marker_left_by(tmp_path / "run", "another-node")
+    with pytest.raises(CSDError, match=f"remove {marker}"), locks.owning(tmp_path / "run", wait):
+        pass
+    marker.unlink()
+    marker_left_by(tmp_path / "run", socket.gethostname())
+    with locks.owning(tmp_path / "run", wait):
+        assert marker.read_text().startswith(str(os.getpid()))

@@ -23,6 +23,7 @@ from csd_basicsr.inference.runner import TorchRunner
 from csd_basicsr.losses.vgg import load_vgg16_features
 from csd_basicsr.networks.chain import ChainStage
 from csd_basicsr.tuning import allocator, kernels
+from csd_basicsr.tuning.devices import is_out_of_memory
 from csd_basicsr.weights import locate
 
 NO_KERNELS = "CUDA error: no kernel image is available for execution on the device"
@@ -178,3 +179,32 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
 assert all(abs(result.astype(int) - here).max() <= 1 for result in results)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "pass",
+        "backends.fp32_precision = 'tf32'",
+        "backends.fp32_precision = 'ieee'",
+        "cudnn.conv.fp32_precision = 'ieee'",
+    ],
+)
+def test_a_programs_own_precision_is_set_aside_and_given_back(setting):
+    program = f"""
+from torch import backends
+from torch.backends import cudnn
+from csd_basicsr.tuning.precision import without_tf32
+{setting}
+before = cudnn.conv.fp32_precision
+with without_tf32():
+    assert cudnn.conv.fp32_precision == "ieee" and not cudnn.allow_tf32
+assert cudnn.conv.fp32_precision == before
+backends.fp32_precision = "ieee"
+assert cudnn.conv.fp32_precision == "ieee"
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_running_out_of_memory_on_windows_is_recognised():
+    assert is_out_of_memory(RuntimeError("DefaultCPUAllocator: not enough memory: you tried to allocate 9 bytes."))
