@@ -58,7 +58,7 @@ class Watching:
                 os.fsync = lambda file: next(syncs) and (os.ftruncate(file, 99) or os.killpg(0, signal.SIGKILL))
             else:
                 os.killpg(0, signal.Signals[cue])
-                time.sleep(1)  # a slow step, during which whatever the signal ends is gone
+                time.sleep(float(os.environ.get("REST_OF_STEP", 0)))
 
 
 @MODEL_REGISTRY.register()

@@ -67,7 +67,7 @@ def record_run(options: dict[str, Any], opt: dict[str, Any], wandb_id: str | Non
         "python": platform.python_version(),
         "csd_basicsr": csd_basicsr.__version__,
         "opencv": cv2.__version__,
-        "basicsr": basicsr.__version__,
+        "basicsr": getattr(basicsr, "__version__", "unknown"),  # a fork may have none
     }
     record = {
         "format": 1,

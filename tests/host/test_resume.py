@@ -27,7 +27,8 @@ STATES = Path("experiments/run/training_states")
     ids=["kill", "kill in a save", "SIGTERM", "Ctrl-C"],
 )
 def test_a_broken_run_ends_with_the_unbroken_runs_weights(model, cue, status, saved, basicsr):
-    process = start_training(*model, "datasets:train:num_worker_per_gpu=2", env={"CUE": f"{cue}/0"})
+    slow = {"REST_OF_STEP": "7"} if "SIGTERM" in cue else {}  # a worker looks for its parent every five seconds
+    process = start_training(*model, "datasets:train:num_worker_per_gpu=2", env={"CUE": f"{cue}/0"} | slow)
     assert process.wait() == status and "Traceback" not in Path("process.log").read_text()
     assert f"iter: {saved}." in basicsr.resume(*model, "datasets:train:num_worker_per_gpu=1").err
     basicsr.train(*model, "name=unbroken")
