@@ -17,10 +17,12 @@ class Engine(NamedTuple):
 
 
 def has_graphs(models: list[Any], device: Any, quick_start: bool) -> bool:
-    """Whether they are the best way to run these models."""
+    """Whether they can run here, and are the best way to run these models."""
+    return has_onnx_runtime() and _suit_graphs(models, device, quick_start)
+
+
+def _suit_graphs(models: list[Any], device: Any, quick_start: bool) -> bool:
     if not models or not all(isinstance(model, str) and model in SHIPPED for model in models):
-        return False
-    if not has_onnx_runtime():
         return False
     is_on_cpu = quick_start or not may_have_gpu() if device is None else str(device) == "cpu"
     return is_on_cpu and (quick_start or not set(models).intersection(FASTER_IN_PYTORCH))
@@ -37,8 +39,10 @@ def with_torch(models: list[Any], network_type: str | None, device: Any, full_pr
     from csd_basicsr.tuning.devices import default_device, tried
 
     device = default_device() if device is None else tried(device)
-    if device.type == "cpu" and not network_type and has_graphs(models, device, quick_start=False):
-        return with_graphs(models, tile)  # a driver was there, but no GPU that works
+    if device.type == "cpu" and not network_type and _suit_graphs(models, device, quick_start=False):
+        if has_onnx_runtime():
+            return with_graphs(models, tile)  # a driver was there, but no GPU that works
+        full_precision = True  # as in the graphs, so that the picture is the same on every Python
     networks = load_network(models, network_type).parts()
     runners: list[Runner] = [TorchRunner(network, device, full_precision, tile) for network in networks]
     return Engine(runners, device.type, isinstance(networks[0], Generator))

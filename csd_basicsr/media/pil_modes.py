@@ -28,7 +28,7 @@ def from_pil(image: Image.Image) -> Pixels:
     pixels = np.asarray(image)
     if image.mode != "I":
         return pixels
-    if pixels.min() < 0 or pixels.max() > 65535:  # older Pillows open 16-bit grey in this mode
+    if pixels.min() < 0 or pixels.max() > 65535:  # Pillow opens a 16-bit PGM in this mode
         raise CSDError("Expected at most 16 bits a pixel, got 32-bit integers.")
     return pixels.astype(np.uint16)
 

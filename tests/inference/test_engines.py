@@ -127,7 +127,7 @@ def test_openmps_variable_limits_the_threads_without_torch(asked, expected, monk
 
 def test_without_onnx_runtime_pytorch_enhances_and_export_says_why_it_cannot(basicsr, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    assert not uses_graphs(Enhancer(quick_start=True))
+    assert np.array_equal(Enhancer(device="cpu")(night(0)), with_torch("photo")(night(0)))
     basicsr("enhance", write_image("a.png", night(0)))
     assert cv2.imread("enhanced/a.png").mean() > 2 * night(0).mean()
     message = basicsr("export", "-o", "model.onnx", status=1).err

@@ -89,6 +89,12 @@ def test_the_script_of_overlaps_and_kills(basicsr):
     assert done.returncode == 0 and "prepare: 2 rounds" in done.stdout, done.stderr
 
 
+def test_another_programs_lock_file_is_left_alone(tmp_path):
+    (theirs := tmp_path / ".sync.lock").write_text("theirs")
+    locks.check_none_owned_below(tmp_path)
+    assert theirs.read_text() == "theirs"
+
+
 @pytest.fixture(params=["ENOSYS", "ENOLCK", "ENOTSUP"])
 def without_flock(request, monkeypatch):
     def flock(*_):

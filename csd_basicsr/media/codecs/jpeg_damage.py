@@ -92,7 +92,7 @@ def _decode_with_ffmpeg(content: bytes) -> list[bytes] | None:
         frames = decoder.decode(av.Packet(content + END_OF_IMAGE))
     except av.PatchWelcomeError:
         return []
-    except av.error.MemoryError:
+    except MemoryError:
         raise
     except av.FFmpegError:
         return None
