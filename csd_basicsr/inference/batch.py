@@ -51,7 +51,7 @@ def _attempt(enhancer: Enhancer, job: Job, pixel_limit: int) -> Outcome:
             if not (claim.needs_result or claim.needs_comparison):
                 return Outcome(job.source, "done", job.targets[0])
             if isinstance(kind := format_named(job.source), VideoFormat):
-                from csd_basicsr.inference.enhance_video import enhance_video  # PyAV may be absent
+                from csd_basicsr.inference.enhance_video import enhance_video  # PyAV is optional
 
                 return enhance_video(enhancer, claim, kind)
             return enhance_image(enhancer, claim, pixel_limit)

@@ -16,7 +16,7 @@ from csd_basicsr.errors import CSDError
 from csd_basicsr.storage.names import folded, short_name
 
 LOCK_SUFFIX, MARKER_SUFFIX = ".lock", ".owner"
-OUR_NAMES = re.compile(r"\..+\.[0-9a-f]{1,8}\.(lock|owner)")  # with the checksum that `short_name` adds
+LOCK_NAME = re.compile(r"\..+\.[0-9a-f]{1,8}\.(lock|owner)")  # with the checksum that `short_name` adds
 NO_LOCKS_HERE = errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP
 LONGEST_MARKER_WAIT = 30  # seconds; its owner may be dead, so a wait must end
 
@@ -35,7 +35,7 @@ def owning(path: Path, wait: bool = False) -> Iterator[None]:
 
 
 def check_none_owned_below(folder: Path) -> None:
-    for file in [file for file in folder.rglob(".*") if OUR_NAMES.fullmatch(file.name)]:
+    for file in [file for file in folder.rglob(".*") if LOCK_NAME.fullmatch(file.name)]:
         try:
             with ExitStack() as held:
                 _acquire(held, file.with_suffix(LOCK_SUFFIX), wait=False)

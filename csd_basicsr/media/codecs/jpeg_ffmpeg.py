@@ -1,0 +1,71 @@
+"""Finding damage inside a JPEG with FFmpeg, where simplejpeg is not installed."""
+
+import re
+from typing import Any
+
+import av
+import numpy as np
+
+from csd_basicsr.errors import CSDError
+
+START_OF_IMAGE, END_OF_IMAGE = b"\xff\xd8", b"\xff\xd9"
+BASELINE, EXTENDED, PROGRESSIVE, HUFFMAN_TABLES = 0xC0, 0xC1, 0xC2, 0xC4
+START_OF_SCAN, QUANTISATION_TABLES, RESTART_INTERVAL = 0xDA, 0xDB, 0xDD
+HUFFMAN_FRAMES = {BASELINE, EXTENDED, PROGRESSIVE}
+CODING_SEGMENTS = {*HUFFMAN_FRAMES, HUFFMAN_TABLES, QUANTISATION_TABLES, RESTART_INTERVAL}
+SEGMENT = re.compile(rb"\xff(?P<marker>[\xc0-\xcf\xda-\xfe])(?P<length>..)", re.DOTALL)
+MARKER = re.compile(rb"\xff[^\0]")
+
+
+def check_picture(content: bytes, stray_bytes: int) -> None:
+    """Refuse a file whose data is wrong, or goes on for more than `stray_bytes` after its picture is full."""
+    header, markers, scans = _split(content)
+    if not markers & HUFFMAN_FRAMES:
+        return  # FFmpeg has no arithmetic decoder
+    try:
+        planes = _decoded_planes(header + scans)
+    except av.error.PatchWelcomeError:
+        return  # a rare layout, which FFmpeg cannot judge
+    if planes is None:
+        raise CSDError("it is cut off or damaged")
+
+    # FFmpeg stops without a word once the picture is full. If the data's end makes no difference, it was full early.
+    unpadded = scans.rstrip(b"\0\xff")
+    tail = unpadded[-stray_bytes - 1 :]
+    if PROGRESSIVE in markers or MARKER.search(tail):
+        return  # the end of a refining scan, or of a restart interval, may rightly change nothing
+    if _decoded_planes(header + unpadded.removesuffix(tail)) == planes:
+        raise CSDError("it is damaged: its picture ends before its data does")
+
+
+def _split(content: bytes) -> tuple[bytes, set[int], bytes]:
+    """Return the first picture's header, the markers in that, and its scans. Metadata goes, as FFmpeg judges it too."""
+    header, markers, position = START_OF_IMAGE, set[int](), 0
+    while segment := SEGMENT.search(content, position):
+        marker = ord(segment["marker"])
+        if marker == START_OF_SCAN:
+            scans, _, _trailer = content[segment.start() :].partition(END_OF_IMAGE)
+            return header, markers, scans
+        position = segment.start("length") + int.from_bytes(segment["length"])
+        if marker in CODING_SEGMENTS:
+            header += content[segment.start() : position]
+            markers.add(marker)
+    raise CSDError("it is cut off or damaged")
+
+
+def _decoded_planes(content: bytes) -> list[bytes] | None:
+    """Return None if the data is wrong."""
+    decoder = av.CodecContext.create("mjpeg", "r")
+    decoder.options = {"err_detect": "explode"}
+    try:
+        frames = decoder.decode(av.Packet(content + END_OF_IMAGE))
+    except av.error.PatchWelcomeError, MemoryError:
+        raise  # neither says anything about the file
+    except av.FFmpegError:
+        return None
+    return [_without_padding(plane) for frame in frames for plane in frame.planes]
+
+
+def _without_padding(plane: Any) -> bytes:
+    rows = np.frombuffer(plane, np.uint8).reshape(plane.height, -1)
+    return rows[:, : plane.width].tobytes()
