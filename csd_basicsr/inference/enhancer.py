@@ -12,7 +12,8 @@ from csd_basicsr.inference import engines
 from csd_basicsr.inference.pictures import through_arrays
 from csd_basicsr.inference.steadying import Steadier
 from csd_basicsr.inference.tiling import Steady, Treatment, run_in_tiles
-from csd_basicsr.media.encodings import ColourSpace, colour_space_of, with_all_bits
+from csd_basicsr.media.bit_depth import with_all_bits
+from csd_basicsr.media.encodings import ColourSpace, colour_space_of
 from csd_basicsr.media.pixels import Pixels, check_pixels, colours_of
 from csd_basicsr.tuning.allocator import keep_freed_memory
 

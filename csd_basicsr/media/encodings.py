@@ -1,4 +1,4 @@
-"""Pixels whose numbers are not what a network expects: another colour space, or fewer bits than their type."""
+"""Pixels whose numbers are not what a network expects, since they are in another colour space."""
 
 from contextlib import suppress
 from functools import lru_cache
@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from csd_basicsr.media.pixels import Pixels, colours_of, white_of
+from csd_basicsr.media.pixels import Pixels, white_of
 
 WHITE = 2**16 - 1
-SENSOR_WHITES = (2**10 - 1, 2**12 - 1)
 CURVE_STEPS, SAME_CURVE = 4097, 0.5 / 255
 D65 = (0.3127, 0.329, 1)
 PRIMARIES = {9: (0.708, 0.292, 1, 0.17, 0.797, 1, 0.131, 0.046, 1), 12: (0.68, 0.32, 1, 0.265, 0.69, 1, 0.15, 0.06, 1)}
@@ -45,17 +44,6 @@ class ColourSpace:
         floats, space = (floats[..., 0], "gray") if self.is_grey else (floats, "rgb")
         srgb = imagecodecs.cms_profile("srgb")
         return imagecodecs.cms_transform(floats, self.profile, srgb, colorspace=space, outcolorspace="rgb")
-
-
-def with_all_bits(pixels: Pixels) -> Pixels:
-    """Cameras and microscopes store 10 or 12 bits in 16 without scaling them, which looks black."""
-    if pixels.dtype != np.uint16:
-        return pixels
-    colours = pixels[..., : colours_of(pixels)]
-    white = next((white for white in SENSOR_WHITES if white >= colours.max()), None)
-    if not white or not (colours % 257).any():  # multiples of 257 are 8 bits, properly scaled
-        return pixels
-    return np.dstack([colours * np.uint16(WHITE // white), pixels[..., colours.shape[2] :]])
 
 
 @lru_cache(8)
