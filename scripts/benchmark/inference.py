@@ -29,13 +29,7 @@ def enhancer(model: str, size: Size) -> Work:
 
 def plain(model: str, size: Size) -> Work:
     """Eager fp32, NCHW, on the whole image."""
-    import torch
-
-    device = "cuda" if torch.cuda.is_available() else "cpu"
-    network = csd_basicsr.load_network(model).to(device)
-    return _array_to_array(
-        torch.no_grad()(lambda image: network(torch.from_numpy(image).to(device)).cpu().numpy()), size
-    )
+    return _in_pytorch(csd_basicsr.load_network(model).to(_device()), size)
 
 
 def onnx_runtime(file: Path, size: Size) -> Work:
@@ -52,9 +46,10 @@ def onnx_runtime(file: Path, size: Size) -> Work:
 
 def exported(file: Path, size: Size) -> Work:
     import torch
+    from torch.export.passes import move_to_device_pass
 
-    network = torch.export.load(file).module()
-    return _array_to_array(torch.no_grad()(lambda image: network(torch.from_numpy(image)).numpy()), size)
+    program = move_to_device_pass(torch.export.load(file), _device())
+    return _in_pytorch(program.module(), size)
 
 
 def openvino(file: Path, size: Size, precision: str | None) -> Work:
@@ -64,6 +59,25 @@ def openvino(file: Path, size: Size, precision: str | None) -> Work:
     model.reshape([1, 3, *size[::-1]])
     compiled = core.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": precision} if precision else {})
     return _array_to_array(lambda image: compiled(image, share_outputs=True)[0], size)
+
+
+def _device() -> str:
+    """A baseline gets the GPU too, since ours takes it."""
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def _in_pytorch(network: Callable[[Any], Any], size: Size) -> Work:
+    import torch
+
+    device = _device()
+
+    @torch.no_grad()
+    def run(image: Any) -> Any:
+        return network(torch.from_numpy(image).to(device)).cpu().numpy()
+
+    return _array_to_array(run, size)
 
 
 def _array_to_array(run: Callable[[Any], Any], size: Size) -> Work:
