@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from csd_basicsr.inference.jobs import Job
+from csd_basicsr.inference.origin import Origin
 from csd_basicsr.inference.outcomes import Outcome
 from csd_basicsr.storage.atomic import explained
 from csd_basicsr.storage.locks import owning
-from csd_basicsr.storage.provenance import Content, Origin
+from csd_basicsr.storage.provenance import Content
 
 FINE = 1.5  # a file that the model would change by fewer grey levels is better off as it is
 PLAINLY_FINE = FINE / 2  # a sample that changes by less speaks for its whole picture

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.inference.naming import asked_of, free_name, identity, result_names, sidecars_of
+from csd_basicsr.inference.origin import Origin
 from csd_basicsr.inference.outcomes import Outcome
 from csd_basicsr.media.formats import BY_SUFFIX, REFUSALS, TARGETS, ImageFormat, VideoFormat, format_named
-from csd_basicsr.storage.provenance import Content, Origin
+from csd_basicsr.storage.provenance import Content
 from csd_basicsr.storage.walking import files_below
 
 RESULTS_MARKER = ".csd_results"  # in an output folder that lies inside an input folder

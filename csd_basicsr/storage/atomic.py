@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterator
+import stat
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -10,6 +11,8 @@ from typing import Any, BinaryIO
 from csd_basicsr.errors import CSDError
 from csd_basicsr.storage.locks import owning
 from csd_basicsr.storage.names import short_name
+
+READ_AND_WRITE_FOR_ALL = 0o666  # as `open` asks for, before the umask
 
 
 @contextmanager
@@ -19,11 +22,15 @@ def writing(path: Path) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """For the owner of `path`: a hidden file that becomes `path` if the block ends well."""
+def replacing(path: Path, private_as: Sequence[Path] = ()) -> Iterator[BinaryIO]:
+    """For the owner of `path`: a hidden file that becomes `path` if the block ends well.
+
+    From the start, other users may do no more with it than with any of the files in `private_as`.
+    """
     partial = path.with_name(f".{short_name(path.name)}.partial")  # repeatable, so that a new try clears a leftover
     try:
-        with partial.open("w+b") as file:
+        partial.unlink(missing_ok=True)  # a leftover would keep its permissions
+        with _created(partial, private_as) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -31,6 +38,22 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def _created(path: Path, private_as: Sequence[Path]) -> BinaryIO:
+    originals = [original.stat() for original in private_as]
+    mode = READ_AND_WRITE_FOR_ALL
+    for original in originals:
+        mode &= original.st_mode | stat.S_IRWXU  # a read-only original still gives a file that its owner can edit
+    file = open(path, "x+b", opener=lambda name, flags: os.open(name, flags, mode))  # noqa: SIM115
+
+    created = os.fstat(file.fileno())
+    if any(original.st_gid != created.st_gid for original in originals):
+        # What an original allows its own group, it does not allow this one, which gets what everybody does.
+        as_everybody = (created.st_mode & stat.S_IRWXO) << 3
+        with suppress(OSError):  # some file systems, such as FAT, have no permissions to set
+            path.chmod(created.st_mode & (stat.S_IRWXU | as_everybody | stat.S_IRWXO))
+    return file
 
 
 @contextmanager

@@ -1,100 +1,103 @@
-"""Where each result came from, in a hidden folder beside it.
+"""What we wrote, and what it was made from, in a hidden folder beside it.
 
-A result's record has a line of JSON for each file that we have written under its name. Lines are only added, and
-before the file takes the name, so whatever a kill leaves there is accounted for.
+A file's record has a line of JSON for each file that we have written under its name. Lines are only added, and
+before the file takes the name, so whatever a kill leaves there is accounted for. `ownership.py` has the rule that
+rests on these records.
 """
 
 import hashlib
 import json
-import os
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Literal, TypedDict
 
-from csd_basicsr.errors import CSDError
-from csd_basicsr.storage.atomic import explained, replacing
 from csd_basicsr.storage.names import short_name
 
 RECORDS, FORMAT = ".csd_records", 1
+
+
+class Fingerprint(TypedDict):
+    sha256: str
+    stamp: list[int] | None  # None until the file has taken its name
+
+
+class Details(TypedDict, total=False):
+    """What `enhance` notes about a file. Earlier versions noted only the first two."""
+
+    input: Fingerprint
+    settings: dict[str, object]
+    role: Literal["result", "comparison", "sidecar"]
+    has_sidecar: bool
+
+
+class Entry(Details):
+    """One line of a record."""
+
+    format: int
+    kind: str
+    result: Fingerprint
 
 
 class Content:
     """A file as it is now. While its stamp is the recorded one, it need not be read to be recognised."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.stamp = path, _stamp(path)
+        self.path = path
+        status = path.stat()
+        self.modified_ns = status.st_mtime_ns
+        self.stamp = [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
     @cached_property
     def digest(self) -> str:
         with self.path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
-    def matching(self, entries: list[dict[str, Any]], role: str) -> list[dict[str, Any]]:
-        stamped = (entry[role]["sha256"] for entry in entries if entry[role]["stamp"] == self.stamp)
-        digest = next(stamped, None)
-        return [entry for entry in entries if entry[role]["sha256"] == (digest or self.digest)]
+    def fingerprint(self) -> Fingerprint:
+        return {"sha256": self.digest, "stamp": self.stamp}
+
+    def is_among(self, fingerprints: Sequence[Fingerprint]) -> bool:
+        digests = {known["sha256"] for known in fingerprints}
+        return bool(digests) and self._digest_given(fingerprints) in digests
+
+    def matching(self, entries: Sequence[Entry], side: Literal["input", "result"]) -> list[Entry]:
+        """Return the entries whose input, or whose result, had these bytes."""
+        if not entries:
+            return []
+        digest = self._digest_given([entry[side] for entry in entries])
+        return [entry for entry in entries if entry[side]["sha256"] == digest]
+
+    def _digest_given(self, fingerprints: Sequence[Fingerprint]) -> str:
+        for known in fingerprints:
+            if known["stamp"] == self.stamp:
+                return known["sha256"]
+        return self.digest
 
 
-class Origin(NamedTuple):
-    source: Content
-    settings: dict[str, Any]
-    overwrite: bool
-
-    def needs(self, result: Path) -> bool:
-        """Whether the result is still to be made. It is an error if something that must stay is in its way."""
-        if not os.path.lexists(result):
-            return True
-        if not (result.is_file() and (ours := Content(result).matching(_entries(result), "result"))):
-            raise CSDError(
-                f"{result} exists, and is never replaced: it is not our result, or was changed since, or is from "
-                "before version 0.5. Move or delete it, or choose another output folder"
-            )
-        if self.overwrite:
-            return True
-        if not (same_input := self.source.matching(ours, "input")):
-            raise CSDError(f"{result} is the result of another input; --overwrite replaces it")
-        if all(entry["settings"] != self.settings for entry in same_input):
-            raise CSDError(f"{result} was made with another model or other settings; --overwrite replaces it")
-        return False
-
-    @contextmanager
-    def writing(self, result: Path) -> Iterator[BinaryIO]:
-        """For the owner of `result`."""
-        with explained(result):
-            with replacing(result) as file:
-                yield file
-                file.flush()
-                os.utime(file.name, ns=(time.time_ns(), self.source.stamp[2]))  # for some photos, their only date
-                self.needs(result)  # another program may have put a file there meanwhile
-                written, source = Content(Path(file.name)), {"sha256": self.source.digest, "stamp": self.source.stamp}
-                if _stamp(self.source.path) != self.source.stamp:
-                    raise CSDError("it changed while it was being read")
-                entry = {"format": FORMAT, "input": source, "settings": self.settings}
-                _add(result, entry | {"result": {"sha256": written.digest, "stamp": None}})
-            _add(result, entry | {"result": {"sha256": written.digest, "stamp": _stamp(result)}})
-
-
-def _stamp(path: Path) -> list[int]:
-    status = path.stat()
-    return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-
-
-def _record(result: Path) -> Path:
-    return result.with_name(RECORDS) / f"{short_name(result.name)}.jsonl"
-
-
-def _entries(result: Path) -> list[dict[str, Any]]:
+def read_record(path: Path) -> list[Entry]:
+    """Return an entry for everything that we have written under this name, oldest first."""
+    record = _record_of(path)
+    if not record.exists():
+        return []
     entries = []
-    for line in _record(result).read_bytes().splitlines() if _record(result).exists() else ():
+    for line in record.read_bytes().splitlines():
         with suppress(ValueError):  # a full disk can cut a line short
-            entries.append(json.loads(line))
+            # At first only the results of `enhance` had records, so those name no kind.
+            entries.append({"kind": "result"} | json.loads(line))
     return [entry for entry in entries if entry["format"] == FORMAT]
 
 
-def _add(result: Path, entry: dict[str, Any]) -> None:
-    _record(result).parent.mkdir(exist_ok=True)
-    with _record(result).open("a") as file:
+def add_to_record(path: Path, entry: Entry) -> None:
+    record = _record_of(path)
+    record.parent.mkdir(exist_ok=True)
+    with record.open("a") as file:
         file.write(f"\n{json.dumps(entry)}")
+
+
+def remove_record(path: Path) -> None:
+    _record_of(path).unlink(missing_ok=True)
+
+
+def _record_of(path: Path) -> Path:
+    return path.with_name(RECORDS) / f"{short_name(path.name)}.jsonl"
