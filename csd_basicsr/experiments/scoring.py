@@ -10,6 +10,7 @@ import yaml
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.experiments.metric_names import METRICS
+from csd_basicsr.experiments.scored_images import scored_images
 from csd_basicsr.host import ssim
 from csd_basicsr.host.logs import record_run
 from csd_basicsr.host.measuring import checksum, described, mean_of, measure
@@ -20,7 +21,7 @@ from csd_basicsr.runs.folders import check_folder, open_folder, run_paths
 from csd_basicsr.runs.scores import write_scores
 from csd_basicsr.runs.summaries import ImageRecord, Summary
 from csd_basicsr.storage.affixes import partners
-from csd_basicsr.storage.images import FileImage, StoredImage, list_images_below
+from csd_basicsr.storage.images import FileImage, StoredImage
 from csd_basicsr.storage.locks import owning
 from csd_basicsr.storage.names import NOT_INSIDE, stays_inside
 from csd_basicsr.storage.pairs import Pair, check_sizes, examine
@@ -69,13 +70,11 @@ class Scoring(NamedTuple):
         return metrics
 
     def _samples(self) -> list[Sample]:
-        results, _ = list_images_below(self.results)
-        inputs = self.inputs and partners(results, list_images_below(self.inputs)[0], "input")
+        results, references, inputs = scored_images(self.results, self.references, self.inputs)
+        inputs = inputs and partners(results, inputs, "input")
         # Only the inputs can show that several results of one reference are exposures, and not stray files.
-        references = self.references and partners(
-            inputs or results, list_images_below(self.references)[0], "reference", may_share=bool(inputs)
-        )
-        return list(zip_longest(results, references or (), inputs or ()))
+        references = references and partners(inputs or results, references, "reference", may_share=bool(inputs))
+        return list(zip_longest(results, references, inputs))
 
     def _as_run(self) -> dict[str, Any]:
         """What the code for runs' folders and records looks for in a test's options."""

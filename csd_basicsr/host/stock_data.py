@@ -14,7 +14,8 @@ from basicsr.utils.dist_util import master_only
 
 from csd_basicsr.host.patches import patched
 from csd_basicsr.media.pixels import Pixels, to_float
-from csd_basicsr.storage.images import LMDB_MARKER, FileImage, StoredImage, decode, list_images, lmdb_key, read_lmdb
+from csd_basicsr.storage.images import FileImage, StoredImage, decode, list_images, lmdb_key, read_lmdb
+from csd_basicsr.storage.lmdb_records import LMDB_MARKER
 from csd_basicsr.storage.pairs import Pair, check_images, check_pairs, find_pairs
 
 

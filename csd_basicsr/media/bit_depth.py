@@ -1,19 +1,71 @@
-"""Pixels that use fewer bits than their type has."""
+"""The one rule for 16-bit pictures that use only 10 or 12 of their bits.
 
+Cameras and microscopes store such values without scaling them, so the pictures look black. A set has the fewest bits
+that all of its 16-bit pictures fit. The set decides as a whole, because a dark picture fits fewer bits than it has.
+"""
+
+from collections.abc import Iterable
+
+import cv2
 import numpy as np
 
 from csd_basicsr.media.pixels import Pixels, colours_of
 
-WHITE = 2**16 - 1
-SENSOR_WHITES = (2**10 - 1, 2**12 - 1)
+ALL_BITS = 16
+SENSOR_BITS = (10, 12)
+BYTE_STEP = 257  # 8-bit values that were properly scaled to 16 bits are multiples of this
+PIXELS_PER_HOT_ONE = 1000
+SMALLEST_LIGHT = np.ones((3, 3), np.uint8)  # a bright spot of this size is a part of the picture
 
 
-def with_all_bits(pixels: Pixels) -> Pixels:
-    """Cameras and microscopes store 10 or 12 bits in 16 without scaling them, which looks black."""
+def bits_needed(pixels: Pixels) -> int | None:
+    """Return the fewest bits that a picture fits, apart from hot pixels. One that is black or not 16-bit gives None."""
     if pixels.dtype != np.uint16:
-        return pixels
+        return None
     colours = pixels[..., : colours_of(pixels)]
-    white = next((white for white in SENSOR_WHITES if white >= colours.max()), None)
-    if not white or not (colours % 257).any():  # multiples of 257 are 8 bits, properly scaled
+    for bits in SENSOR_BITS:
+        too_bright = colours > _white(bits)
+        if not _are_hot_pixels(too_bright):
+            continue
+        values = colours[~too_bright]
+        if not values.any():
+            return None
+        return bits if (values % BYTE_STEP).any() else ALL_BITS
+    return ALL_BITS
+
+
+def bits_of_set(needs: Iterable[int | None]) -> int | None:
+    """Return a set's bits, given what each picture needs. It stops asking at the first picture that needs all 16."""
+    most = None
+    for bits in filter(None, needs):
+        most = max(bits, most or 0)
+        if most == ALL_BITS:
+            break
+    return most
+
+
+def with_all_bits(pixels: Pixels, bits: int | None = None) -> Pixels:
+    """Scale a 16-bit picture from its set's `bits` to all 16. Without `bits`, the picture is a set by itself."""
+    bits = bits or bits_needed(pixels) or ALL_BITS
+    if pixels.dtype != np.uint16 or bits == ALL_BITS:
         return pixels
-    return np.dstack([colours * np.uint16(WHITE // white), pixels[..., colours.shape[2] :]])
+    scaled = pixels.copy()
+    colours = scaled[..., : colours_of(pixels)]
+    np.minimum(colours, _white(bits), out=colours)  # a hot pixel would overflow
+    colours <<= ALL_BITS - bits
+    return scaled
+
+
+def _white(bits: int) -> int:
+    return 2**bits - 1
+
+
+def _are_hot_pixels(too_bright: Pixels) -> bool:
+    """Tell whether the marked values are so few and so scattered that they are faults of the sensor."""
+    count = np.count_nonzero(too_bright)
+    if count == 0:
+        return True
+    if count > too_bright.size // PIXELS_PER_HOT_ONE:
+        return False
+    spots = too_bright.any(axis=2).astype(np.uint8)
+    return not cv2.erode(spots, SMALLEST_LIGHT, borderValue=(0,)).any()

@@ -14,6 +14,7 @@ from csd_basicsr.preparation import brackets, scenes
 from csd_basicsr.preparation.archives import open_source
 from csd_basicsr.preparation.downscaling import ScaledImage
 from csd_basicsr.preparation.layouts import LAYOUTS, Part, find_part
+from csd_basicsr.storage.depths import depth_of
 from csd_basicsr.storage.images import Location, StoredImage, is_image, list_images, list_images_below, lmdb_key
 from csd_basicsr.storage.lmdb_writer import LONGEST_KEY, claiming, write_dataset
 from csd_basicsr.storage.pairs import Pair, check_sizes, examine, find_pairs, match
@@ -138,12 +139,13 @@ class Preparation(NamedTuple):
 
     def _write(self, name: str, databases: dict[str, Sequence[Sample]]) -> None:
         """A pair goes by the dark image's name in both of its databases, as BasicSR needs."""
+        bits = depth_of(image for samples in databases.values() for sample in samples for image in sample)
         contents = {
             database: {sample[0].name: self._side(sample, database.endswith("low")) for sample in samples}
             for database, samples in databases.items()
             if samples
         }
-        write_dataset(self._destination(name), contents)
+        write_dataset(self._destination(name), contents, bits)
         sizes = [f"{database}.lmdb: {len(images)} images" for database, images in contents.items()]
         self.say(listing(f"Wrote {self._destination(name)}:", sizes))
 

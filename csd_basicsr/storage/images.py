@@ -1,14 +1,14 @@
 """Images in folders, zip files and LMDBs, behind one interface."""
 
 import io
-import json
 import re
 import zipfile
+import zlib
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 from typing import BinaryIO
 from urllib.parse import quote, unquote
@@ -16,11 +16,13 @@ from urllib.parse import quote, unquote
 import cv2
 import numpy as np
 
-from csd_basicsr.errors import CSDError
+from csd_basicsr.errors import CSDError, listing
+from csd_basicsr.media.bit_depth import ALL_BITS, with_all_bits
 from csd_basicsr.media.formats import ImageFormat, format_named, read_frames
 from csd_basicsr.media.pixels import Pixels, check_pixels, colours_of, to_float
 from csd_basicsr.storage import bitmaps
-from csd_basicsr.storage.lmdb_environments import close_if_replaced, environment_of
+from csd_basicsr.storage.lmdb_environments import close_if_replaced, environment_of, value_in
+from csd_basicsr.storage.lmdb_records import ValueRecord, read_records
 from csd_basicsr.storage.walking import files_below
 
 Location = Path | zipfile.Path
@@ -28,7 +30,7 @@ Location = Path | zipfile.Path
 MOST_PIXELS = 2**30  # as in OpenCV, which reads the LMDBs
 BGR_AT_ANY_DEPTH = cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH
 STORED_PNG = cv2.IMWRITE_PNG_COMPRESSION, 0, cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE
-LMDB_FORMAT, LMDB_MARKER = 1, "csd_format.json"
+HEADER_BYTES = 32
 META_LINE = re.compile(r"(?P<key>.+)\.\w+ \((?P<height>\d+), ?(?P<width>\d+), ?\d+\)( \d+)?")
 
 
@@ -68,26 +70,39 @@ def encode(pixels: Pixels) -> bytes:
 class StoredImage(ABC):
     name: str  # unique within its folder or LMDB, and without the extension wherever that keeps it so
     path: str  # what BasicSR's backends find it by
+    bits: int = field(default=ALL_BITS, kw_only=True)  # how many of 16 its set uses, once `depths.py` has decided
+    record: ValueRecord | None = field(default=None, kw_only=True)  # if `prepare` stored it with one
 
     @abstractmethod
     def content(self) -> bytes: ...
 
+    def first_bytes(self) -> bytes:
+        return self.content()[:HEADER_BYTES]
+
     def pixels(self) -> Pixels:
+        with self._named_in_errors():
+            return with_all_bits(self._decoded(), self.bits)
+
+    @contextmanager
+    def _named_in_errors(self) -> Iterator[None]:
         try:
-            return self._decoded()
+            yield
         except (CSDError, OSError) as error:
             raise CSDError(f"{self} is unreadable: {error}") from error
 
     @contextmanager
     def viewed(self) -> Iterator[Pixels]:
-        """The pixels, only to be read, and only within the block: they may be the storage's own memory."""
+        """The pixels, only to be read, and only within the block: they may be the storage's own memory.
+
+        This is the fast way for a loader, and tests no checksum of an LMDB. Call `size` once beforehand, which does.
+        """
         yield self.pixels()
 
     def _decoded(self) -> Pixels:
         return decode(self.content())
 
     def size(self) -> tuple[int, int]:
-        """Height and width."""
+        """Return the height and the width, and refuse an image that is damaged."""
         height, width, _ = self.pixels().shape
         return height, width
 
@@ -107,6 +122,12 @@ class FileImage(StoredImage):
         except Exception as error:  # each of a zip file's methods of compression has its own
             raise CSDError(str(error) or "it is cut off") from error
 
+    def first_bytes(self) -> bytes:
+        if not isinstance(self.file, Path):
+            return super().first_bytes()
+        with self.file.open("rb") as file:
+            return file.read(HEADER_BYTES)
+
     def _decoded(self) -> Pixels:
         if not isinstance(self.file, Path):
             return super()._decoded()  # whole, which has zipfile test its checksum
@@ -121,19 +142,31 @@ class LmdbImage(StoredImage):
     listed_size: tuple[int, int]
 
     def content(self) -> bytes:
-        return read_lmdb(self.database, self.key)
+        with value_in(self.database, self.key) as value:
+            self._check(value)
+            return LmdbValue(value)
+
+    def first_bytes(self) -> bytes:
+        with value_in(self.database, self.key) as value:
+            return bytes(value[:HEADER_BYTES])
 
     @contextmanager
     def viewed(self) -> Iterator[Pixels]:
-        with environment_of(self.database).begin(buffers=True) as transaction:
-            pixels = bitmaps.pixels_within(transaction.get(self.key.encode(), b""))
-            yield self.pixels() if pixels is None else pixels
+        with value_in(self.database, self.key) as value:
+            pixels = bitmaps.pixels_within(value)
+            if pixels is None:
+                with self._named_in_errors():
+                    pixels = with_all_bits(decode(LmdbValue(value)), self.bits)
+            yield pixels
 
     def size(self) -> tuple[int, int]:
-        with environment_of(self.database).begin() as transaction:
-            if not transaction.cursor().set_key(self.key.encode()):
-                raise CSDError(f"{self} is in meta_info.txt, but not in the database")
+        with self._named_in_errors(), value_in(self.database, self.key) as value:
+            self._check(value)
         return self.listed_size
+
+    def _check(self, value: memoryview) -> None:
+        if self.record and zlib.crc32(value) != self.record.crc32:
+            raise CSDError("it is damaged, as its checksum shows. Copy or prepare the set again.")
 
     def __str__(self) -> str:
         return str(self.database / self.name)
@@ -143,8 +176,7 @@ def list_images(location: Location) -> list[StoredImage]:
     """The images of a folder or an LMDB, sorted by name. Hidden files and other kinds of file are left out."""
     if not location.is_dir():
         raise CSDError(f"{location} is not a folder.")
-    is_lmdb = (location / "data.mdb").is_file()
-    images = _list_lmdb(Path(str(location)).resolve()) if is_lmdb else _list_files(location)
+    images = _list_lmdb(Path(str(location)).resolve()) if is_lmdb(location) else _list_files(location)
     if not images:
         raise CSDError(f"{location} holds no images in a format that we read. Sub-folders are not searched.")
     return sorted(images, key=lambda image: image.name)
@@ -167,6 +199,10 @@ def list_images_below(folder: Path) -> tuple[list[StoredImage], list[str]]:
     return sorted(images, key=lambda image: image.name), others
 
 
+def is_lmdb(location: Location) -> bool:
+    return (location / "data.mdb").is_file()
+
+
 def is_image(file_name: str) -> bool:
     return isinstance(format_named(file_name), ImageFormat) and not file_name.startswith(".")
 
@@ -185,21 +221,22 @@ def lmdb_key(name: str) -> str:
 def _list_lmdb(database: Path) -> list[StoredImage]:
     close_if_replaced(database)
     environment_of(database)  # opened now, so that threads do not race to do it
-    marker, meta = database / LMDB_MARKER, database / "meta_info.txt"
-    ours = marker.exists()
-    if ours and json.loads(marker.read_bytes())["format"] > LMDB_FORMAT:
-        raise CSDError(f"{database} was written by a newer csd_basicsr; upgrade to read it.")
+    records, meta = read_records(database), database / "meta_info.txt"
     images: list[StoredImage] = []
-    for line in filter(None, map(str.strip, meta.read_text("utf-8-sig").splitlines())):
+    unlisted = dict(records or {})
+    for line in filter(None, map(str.strip, meta.read_text("utf-8-sig", errors="replace").splitlines())):
         if not (entry := META_LINE.fullmatch(line)):
-            raise CSDError(f"{meta} has the line {line!r}, which is not like 'name.png (400,600,3) 1'.")
-        name = unquote(entry["key"], errors="surrogateescape") if ours else entry["key"]
-        images.append(LmdbImage(name, name, database, entry["key"], (int(entry["height"]), int(entry["width"]))))
+            raise CSDError(f"{meta} has the line {line[:200]!r}, which is not like 'name.png (400,600,3) 1'.")
+        key, size = entry["key"], (int(entry["height"]), int(entry["width"]))
+        if records and key not in unlisted:
+            raise CSDError(f"{meta} is damaged or was changed: prepare did not write the line {line!r}.")
+        name = key if records is None else unquote(key, errors="surrogateescape")
+        images.append(LmdbImage(name, name, database, key, size, record=unlisted.pop(key, None)))
+    if unlisted:
+        raise CSDError(listing(f"{meta} is damaged or was changed: it no longer lists these images:", list(unlisted)))
     return images
 
 
 def read_lmdb(database: Path, key: str) -> bytes:
-    with environment_of(database).begin(buffers=True) as transaction:
-        if (content := transaction.get(key.encode())) is None:
-            raise CSDError(f"{database} has no key {key!r}")
-        return LmdbValue(content)
+    with value_in(database, key) as value:
+        return LmdbValue(value)

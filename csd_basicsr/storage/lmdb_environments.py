@@ -3,6 +3,8 @@
 lmdb refuses to open a file twice in a process, or again in a forked one, whichever path or hard link leads to it.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,6 +29,19 @@ def environment_of(database: Path) -> Any:
         identity = _identity(database)
         _OPENED[database] = _opened_as(identity) or Opened(identity, _open(database))
     return _OPENED[database].environment
+
+
+@contextmanager
+def value_in(database: Path, key: str) -> Iterator[memoryview]:
+    """Lend a value where it lies in the memory map, for the length of the block."""
+    try:
+        with environment_of(database).begin(buffers=True) as transaction:
+            value = transaction.get(key.encode())
+            if value is None:
+                raise CSDError(f"The LMDB {database} has no key {key!r}, so it is damaged or incomplete.")
+            yield value
+    except lmdb.Error as error:
+        raise CSDError(f"The LMDB {database} is damaged ({error}); copy or prepare it again.") from error
 
 
 def close_if_replaced(database: Path) -> None:

@@ -2,23 +2,36 @@
 
 import glob
 import shutil
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import lmdb
 import numpy as np
 
 from csd_basicsr.errors import CSDError
+from csd_basicsr.media.bit_depth import with_all_bits
+from csd_basicsr.media.pixels import Pixels
 from csd_basicsr.storage.atomic import write_json
-from csd_basicsr.storage.images import LMDB_FORMAT, LMDB_MARKER, LmdbValue, StoredImage, decode, encode, lmdb_key
+from csd_basicsr.storage.fingerprints import pixel_digest
+from csd_basicsr.storage.images import LmdbValue, StoredImage, decode, encode, lmdb_key
 from csd_basicsr.storage.lmdb_environments import used_bytes
+from csd_basicsr.storage.lmdb_records import LMDB_FORMAT, LMDB_MARKER, Records, ValueRecord, write_records
 from csd_basicsr.storage.locks import owning
 from csd_basicsr.storage.pairs import in_parallel
 
 LONGEST_KEY = 511  # bytes, LMDB's limit
 SPARE_BYTES = 2**24  # in the memory map, for the pages of the index
+
+
+class Value(NamedTuple):
+    content: bytes
+    shape: tuple[int, ...]
+    record: ValueRecord
 
 
 @contextmanager
@@ -38,42 +51,55 @@ def _check_destination(destination: Path, sources: Sequence[Path], overwrite: bo
         raise CSDError(f"{destination} is prepared already. Add --overwrite to make it again.")
 
 
-def write_dataset(destination: Path, databases: Mapping[str, Mapping[str, StoredImage]]) -> None:
-    """Under `claiming`: build each database, such as "train/low", and then move them into place together."""
+def write_dataset(destination: Path, databases: Mapping[str, Mapping[str, StoredImage]], bits: int | None) -> None:
+    """Under `claiming`: build each database, such as "train/low", and then move them into place together.
+
+    `bits` is the depth of the set, which its images have been given already. It is only recorded.
+    """
     prefix = f".{destination.name}.partial-"
     for abandoned in destination.parent.glob(f"{glob.escape(prefix)}*"):  # by a process that was killed
         shutil.rmtree(abandoned)
     with TemporaryDirectory(prefix=prefix, dir=destination.parent) as scratch:
         built = Path(scratch, "new")
         for name, images in databases.items():
-            _write_lmdb(built / f"{name}.lmdb", images, name)
+            _write_lmdb(built / f"{name}.lmdb", images, name, bits)
         write_json(built / LMDB_MARKER, {"format": LMDB_FORMAT})
         if destination.exists():
             destination.rename(Path(scratch, "old"))
         built.rename(destination)
 
 
-def _write_lmdb(path: Path, images: Mapping[str, StoredImage], label: str) -> None:
+def _write_lmdb(path: Path, images: Mapping[str, StoredImage], label: str, bits: int | None) -> None:
     path.mkdir(parents=True)
+    records: Records = {}
+    values = in_parallel(partial(_value_for, bits=bits), list(images.values()), label)
     try:
         with lmdb.open(str(path), sync=False) as environment, (path / "meta_info.txt").open("w") as meta:
-            for name, (content, shape) in zip(images, in_parallel(_stored, list(images.values()), label), strict=True):
+            for key, value in zip(map(lmdb_key, images), values, strict=True):
                 # On Windows the file is as large as its map, so the file's size does not tell what is in use.
-                environment.set_mapsize(used_bytes(environment) + len(content) + SPARE_BYTES)
+                environment.set_mapsize(used_bytes(environment) + len(value.content) + SPARE_BYTES)
                 with environment.begin(write=True) as transaction:
-                    transaction.put(lmdb_key(name).encode(), content)
-                print(f"{lmdb_key(name)}.png ({','.join(map(str, shape))}) 0", file=meta)
+                    transaction.put(key.encode(), value.content)
+                print(f"{key}.png ({','.join(map(str, value.shape))}) 0", file=meta)
+                records[key] = value.record
             environment.sync(True)
     except lmdb.Error as error:
         raise CSDError(f"Cannot write the LMDB {label}: {error}") from error
-    write_json(path / LMDB_MARKER, {"format": LMDB_FORMAT})
+    write_records(path, records)
 
 
-def _stored(image: StoredImage) -> tuple[bytes, tuple[int, ...]]:
-    """A file keeps its bytes if they mean the same in an LMDB. A PNG never does, being slow to decode."""
+def _value_for(image: StoredImage, bits: int | None) -> Value:
     content = image.content()
-    pixels = decode(content)
+    source = decode(content)
+    pixels = with_all_bits(source, image.bits)
+    if not _can_be_kept(content, pixels):
+        content = encode(pixels)
+    digest = image.record.digest if image.record else pixel_digest(source)
+    return Value(content, pixels.shape, ValueRecord(zlib.crc32(content), digest, bits))
+
+
+def _can_be_kept(content: bytes, pixels: Pixels) -> bool:
+    """A file keeps its bytes if they give the wanted pixels in an LMDB. A PNG never does, being slow to decode."""
     with suppress(CSDError):
-        if not content.startswith(b"\x89PNG") and np.array_equal(decode(LmdbValue(content)), pixels):
-            return content, pixels.shape
-    return encode(pixels), pixels.shape
+        return not content.startswith(b"\x89PNG") and np.array_equal(decode(LmdbValue(content)), pixels)
+    return False

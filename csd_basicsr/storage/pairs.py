@@ -11,6 +11,7 @@ import cv2
 from tqdm import tqdm
 
 from csd_basicsr.errors import CSDError, listing
+from csd_basicsr.storage.depths import as_one_set
 from csd_basicsr.storage.images import Location, StoredImage, list_images
 from csd_basicsr.storage.names import folded
 
@@ -27,7 +28,7 @@ class Pair(NamedTuple):
 
 def find_pairs(low: Location, high: Location, low_template: str = "{}") -> list[Pair]:
     """Every pair of two folders or LMDBs, sorted by name. An image without a partner is an error."""
-    pairs, unmatched = match(list_images(low), list_images(high), low_template)
+    pairs, unmatched = match(*_sides(low, high), low_template)
     if unmatched:
         raise CSDError(listing("These images have no partner, or more than one:", unmatched))
     return pairs
@@ -35,7 +36,7 @@ def find_pairs(low: Location, high: Location, low_template: str = "{}") -> list[
 
 def listed_pairs(low: Location, high: Location, low_template: str, meta_info_file: Path) -> list[Pair]:
     """The pairs that a file names, one on each line, as in `1.png` or `1.png (400,600,3)`. Others need no partner."""
-    pairs, _ = match(list_images(low), list_images(high), low_template)
+    pairs, _ = match(*_sides(low, high), low_template)
     by_name = defaultdict(list)
     for pair in pairs:
         for name in {pair.low.name, pair.high.name}:
@@ -46,6 +47,12 @@ def listed_pairs(low: Location, high: Location, low_template: str, meta_info_fil
     if (unknown := [name for name, pair in zip(names, found, strict=True) if not pair]) or not names:
         raise CSDError(listing(f"{meta_info_file} is empty, or names images that are in no pair:", unknown))
     return [pair for named in found for pair in named or ()]
+
+
+def _sides(low: Location, high: Location) -> tuple[list[StoredImage], list[StoredImage]]:
+    lows, highs = list_images(low), list_images(high)
+    highs, lows = as_one_set(highs, lows)
+    return lows, highs
 
 
 def match(

@@ -1,0 +1,48 @@
+"""The images that `basicsr score` reads, with their set's bit depth applied."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from basicsr.utils import get_root_logger
+
+from csd_basicsr.errors import listing
+from csd_basicsr.media.bit_depth import SENSOR_BITS, bits_of_set
+from csd_basicsr.storage.depths import at_depth, depth_of
+from csd_basicsr.storage.images import StoredImage, list_images_below
+
+
+class ScoredImages(NamedTuple):
+    results: list[StoredImage]
+    references: list[StoredImage]
+    inputs: list[StoredImage]
+
+
+def scored_images(results: Path, references: Path | None, inputs: Path | None) -> ScoredImages:
+    """List the images of each folder or LMDB, and tell the user of any other files there.
+
+    The references and the inputs are one set. The results have at least as many bits as that set, and may have more,
+    because a method may fill all 16.
+    """
+    found = ScoredImages(_images_in(results), _images_in(references), _images_in(inputs))
+    set_bits = depth_of(found.references + found.inputs)
+    result_bits = bits_of_set([set_bits, depth_of(found.results)])
+    return ScoredImages(
+        _scaled(found.results, result_bits, results),
+        _scaled(found.references, set_bits, references),
+        _scaled(found.inputs, set_bits, inputs),
+    )
+
+
+def _images_in(location: Path | None) -> list[StoredImage]:
+    if not location:
+        return []
+    images, others = list_images_below(location)
+    if others:
+        get_root_logger().warning(listing(f"Left out of {location}, not being images that we read:", others))
+    return images
+
+
+def _scaled(images: list[StoredImage], bits: int | None, location: Path | None) -> list[StoredImage]:
+    if images and bits in SENSOR_BITS:
+        get_root_logger().info(f"Any 16-bit pictures in {location} are taken to use {bits} of their bits.")
+    return [at_depth(image, bits) for image in images]

@@ -1,0 +1,41 @@
+"""Applying the rule of `media/bit_depth.py` to the stored images of a set."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from csd_basicsr.errors import CSDError
+from csd_basicsr.media.bit_depth import ALL_BITS, bits_needed, bits_of_set
+from csd_basicsr.storage.images import StoredImage
+
+# How a BMP, a JPEG, a WebP, a GIF, and a PNG of up to 8 bits begin. These need no decoding to be ruled out.
+EIGHT_BIT_START = re.compile(rb"BM|\xff\xd8\xff|RIFF|GIF8|\x89PNG.{20}[\x01-\x08]", re.DOTALL)
+
+
+def depth_of(images: Iterable[StoredImage]) -> int | None:
+    """Return how many bits a set's 16-bit pictures use, or None if it has none. It is quickest with lit ones first."""
+    return bits_of_set(map(_bits_needed_by, images))
+
+
+def at_depth(image: StoredImage, bits: int | None) -> StoredImage:
+    """Return the image so that its pixels are scaled from its set's bits, unless `prepare` has scaled them."""
+    if image.record or bits in (None, ALL_BITS):
+        return image
+    return replace(image, bits=bits)
+
+
+def as_one_set(*sides: Sequence[StoredImage]) -> list[list[StoredImage]]:
+    """Return each side of a set, with the depth of the whole set applied to it."""
+    bits = depth_of(image for side in sides for image in side)
+    return [[at_depth(image, bits) for image in side] for side in sides]
+
+
+def _bits_needed_by(image: StoredImage) -> int | None:
+    if image.record:
+        return image.record.source_bits
+    try:
+        if EIGHT_BIT_START.match(image.first_bytes()):
+            return None
+        return bits_needed(replace(image, bits=ALL_BITS).pixels())
+    except CSDError, OSError:
+        return None  # whoever checks or uses the image names it, together with the other bad ones
