@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 from csd_basicsr.cli.flags import add_model_flags, at_least, chosen_models
 from csd_basicsr.cli.signals import stopping_cleanly
-from csd_basicsr.errors import CSDError
+from csd_basicsr.errors import CSDError, listing
 from csd_basicsr.media.formats import TARGETS, VideoFormat, format_named
 from csd_basicsr.paths import user_path
 from csd_basicsr.tuning.allocator import limit_kernel_caches
 from csd_basicsr.weights import locate_existing
 
 if TYPE_CHECKING:
+    from csd_basicsr.inference.finding import Found
     from csd_basicsr.inference.jobs import Job
     from csd_basicsr.inference.outcomes import Outcome, Tally
 
@@ -63,13 +64,14 @@ def run(flags: argparse.Namespace) -> None:
     with stopping_cleanly(), nullcontext(flags.output) if flags.output else new_folder() as output:
         plan = make_plan(flags.inputs, output, request)
         if not (plan.jobs or plan.settled):
-            raise CSDError(f"Found no photo or video in {', '.join(map(str, flags.inputs))}.")
+            but = ", but for our own results" if plan.found.results or plan.found.changed_results else ""
+            raise CSDError(f"Found no photo or video in {', '.join(map(str, flags.inputs))}{but}.")
         tally = Tally(flags.log)
         for outcome in chain(plan.settled, _enhance(plan.jobs, models, choices | {"device": flags.device})):
             tally.add(outcome)
             if outcome.problem:
                 tqdm.write(f"basicsr: {_shown(outcome.source)}: {outcome.problem.rstrip('.')}.", file=sys.stderr)
-    _summarise(tally, output, flags.skip_fine, len(plan.not_pictures))
+    _summarise(tally, output, flags.skip_fine, plan.found)
 
 
 def _enhance(jobs: list[Job], models: list[str], choices: dict[str, Any]) -> Iterator[Outcome]:
@@ -94,14 +96,19 @@ def _is_little(jobs: list[Job]) -> bool:
     return sum(source.stat().st_size for source in sources) <= LITTLE_BYTES
 
 
-def _summarise(tally: Tally, output: Path, skip_fine: bool, not_pictures: int) -> None:
+def _summarise(tally: Tally, output: Path, skip_fine: bool, found: Found) -> None:
     print(f"Enhanced {_files(tally.statuses['brightened'])} into {_shown(output)}")
     if fine := tally.statuses["fine"]:
         print(f"Already fine: {_files(fine)}{', left out' if skip_fine else ''}.")
     if done := tally.statuses["done"]:
         print(f"Left {_files(done)} whose result is there already; --overwrite makes it again.")
-    if not_pictures:
-        print(f"Skipped {_files(not_pictures)} of other kinds.")
+    if found.not_pictures:
+        print(f"Skipped {_files(len(found.not_pictures))} of other kinds.")
+    if found.results:
+        print(f"Skipped {_files(len(found.results))} that we wrote earlier.")
+    if found.changed_results:
+        heading = "Skipped these files, which have the names of our earlier results, but were changed since:"
+        print(listing(heading, sorted(map(_shown, found.changed_results))))
     if tally.left_out:
         print(f"Not kept: {', '.join(f'{name} ({_files(count)})' for name, count in tally.left_out.most_common())}.")
     if failed := tally.statuses["failed"]:

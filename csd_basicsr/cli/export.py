@@ -5,7 +5,7 @@ import argparse
 from csd_basicsr.cli.flags import add_model_flags, chosen_models
 from csd_basicsr.errors import CSDError
 from csd_basicsr.paths import user_path
-from csd_basicsr.weights import locate_existing
+from csd_basicsr.weights import SHIPPED, locate_existing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,14 +15,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(flags: argparse.Namespace) -> None:
+    from csd_basicsr.networks.onnx_files import is_earlier_export
+    from csd_basicsr.storage.ownership import Kind
+
     output, models = flags.output, chosen_models(flags)
-    if output.is_dir() or (output.exists() and any(map(output.samefile, map(locate_existing, models)))):
+    checkpoints = [locate_existing(model) for model in models]
+    if output.is_dir() or (output.exists() and any(map(output.samefile, checkpoints))):
         raise CSDError(f"{output} is a folder or the checkpoint itself; name a file such as model.onnx.")
-    if output.exists() and not flags.overwrite:
-        raise CSDError(f"{output} exists; --overwrite replaces it.")
+    exports = Kind("export", is_earlier_export)
+    exports.check(output, flags.overwrite)
 
     from csd_basicsr.inference.export import export
     from csd_basicsr.networks.loading import load_network
 
-    difference = export(load_network(models, flags.network_type), output)
+    content, difference = export(load_network(models, flags.network_type))
+    users_own = [file for model, file in zip(models, checkpoints, strict=True) if model not in SHIPPED]
+    exports.write(output, content, private_as=users_own, overwrite=flags.overwrite)
     print(f"Wrote {output}. ONNX Runtime and PyTorch differ by at most {difference:.3f} grey levels.")

@@ -4,7 +4,13 @@ import argparse
 import re
 from pathlib import Path
 
+from csd_basicsr import __version__
+from csd_basicsr.errors import CSDError
 from csd_basicsr.paths import user_path
+
+SIGNATURE = f"\n<!-- Written by csd_basicsr {__version__} -->\n"
+IN_EARLIER_REPORTS = b"content=\"default-src 'none'; img-src data:;", b"<body>\n<h1>Comparison of runs</h1>"
+END_OF_EARLIER_REPORTS = b"</script>\n</body>\n</html>"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +29,19 @@ def _zoom(text: str) -> tuple[str, tuple[int, ...]]:
 
 
 def run(flags: argparse.Namespace) -> None:
-    from csd_basicsr.report.page import write_report
+    from csd_basicsr.report.page import render_report
+    from csd_basicsr.storage.ownership import Kind
 
-    write_report(flags.runs, flags.output, dict(flags.zoom))
-    print(f"Wrote {flags.output}")
+    output, reports = flags.output, Kind("report", _is_earlier_report)
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise CSDError(f"The report is a web page, so {output} should end in .html.")
+    reports.check(output)
+    page = render_report(flags.runs, dict(flags.zoom)) + SIGNATURE
+    reports.write(output, page.encode(errors="replace"))
+    print(f"Wrote {output}")
+
+
+def _is_earlier_report(path: Path) -> bool:
+    """Say whether this is the page of a version that kept no record of it. Those ended without a signature."""
+    page = path.read_bytes()
+    return all(part in page for part in IN_EARLIER_REPORTS) and page.endswith(END_OF_EARLIER_REPORTS)

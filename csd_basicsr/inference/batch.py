@@ -49,7 +49,7 @@ def _attempt(enhancer: Enhancer, job: Job, pixel_limit: int) -> Outcome:
     try:
         with claimed(job) as claim:
             if not (claim.needs_result or claim.needs_comparison):
-                return Outcome(job.source, "done", job.targets[0])
+                return claim.done_before()
             if isinstance(kind := format_named(job.source), VideoFormat):
                 from csd_basicsr.inference.enhance_video import enhance_video  # PyAV is optional
 

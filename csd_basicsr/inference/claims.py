@@ -2,64 +2,102 @@
 
 import shutil
 from collections.abc import Collection, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from csd_basicsr.inference.companions import sidecar_origin
 from csd_basicsr.inference.jobs import Job
-from csd_basicsr.inference.origin import Origin
+from csd_basicsr.inference.origin import RESULT
 from csd_basicsr.inference.outcomes import Outcome
-from csd_basicsr.storage.atomic import explained
+from csd_basicsr.storage.atomic import explained, make_durable
 from csd_basicsr.storage.locks import owning
-from csd_basicsr.storage.provenance import Content
 
 FINE = 1.5  # a file that the model would change by fewer grey levels is better off as it is
 PLAINLY_FINE = FINE / 2  # a sample that changes by less speaks for its whole picture
 
 
 class Claim:
-    """What is left to do of a job."""
+    """What is left to do of a job.
+
+    Nothing in the output changes until the result is whole. Then the earlier result's companions go, the result takes
+    its name, and its own companions follow. So a kill can leave one missing, for the next run to add, but none wrong.
+    """
 
     def __init__(self, job: Job) -> None:
-        self.job, self.origin = job, job.origin()
-        self.needs_result = self.origin.needs(job.targets[0])
-        self.needs_comparison = any(map(self.origin.needs, job.targets[1:]))
+        self.job = job
+        self.origin = job.origin()
+        self.needs_result, self.needs_comparison, sidecars = job.remaining(self.origin)
+        self.comparison: bytes | None = None  # for whoever enhances the job to fill in, if it is needed
+        self._outdated: list[Path] = []
+        if job.request.overwrite or not self.origin.has_made(job.result):
+            sidecars = job.companions.sidecars_for_new_result(self.origin)
+            self._outdated = job.companions.outdated(self.origin)
+        self._sidecars = {sidecar.copy: sidecar_origin(sidecar, overwrite=True) for sidecar in sidecars}
+        self._sidecar_contents = {sidecar.copy: sidecar.source.read_bytes() for sidecar in sidecars}
 
     @contextmanager
     def result(self) -> Iterator[BinaryIO]:
-        with self.origin.writing(self.job.targets[0]) as file:
+        has_sidecar = bool(self.job.companions.sidecars)
+        with self.origin.writing(self.job.result, {"role": "result", "has_sidecar": has_sidecar}) as file:
             yield file
-            for sidecar, target in self.job.sidecars:  # first, so that a result that is there has them
-                _copy_sidecar(sidecar, target, self.job.request.overwrite)
-
-    def comparison(self) -> AbstractContextManager[BinaryIO]:
-        return self.origin.writing(self.job.targets[1])
+            make_durable(file)
+            self.origin.check_again(self.job.result)
+            self._remove_earlier_companions()
 
     def as_it_is(self, change: float) -> Outcome:
+        """Finish the job of a file that needs nothing."""
         if self.job.request.skip_fine:
+            self._leave_out()
             return Outcome(self.job.source, "fine", None, change)
         if self.needs_result:
             with self.result() as file, self.job.source.open("rb") as source:
                 shutil.copyfileobj(source, file)
-        return Outcome(self.job.source, "fine", self.job.targets[0], change)
+        return self.written(change, (), is_fine=True)
 
     def written(self, change: float, left_out: Collection[str], is_fine: bool = False) -> Outcome:
-        return Outcome(self.job.source, "fine" if is_fine else "brightened", self.job.targets[0], change, left_out)
+        """Finish a job whose result is in place."""
+        self._write_companions()
+        return Outcome(self.job.source, "fine" if is_fine else "brightened", self.job.result, change, left_out)
+
+    def done_before(self) -> Outcome:
+        """Finish a job that needs neither a result nor a comparison."""
+        self._write_companions()
+        return self.job.done()
+
+    def _leave_out(self) -> None:
+        """An earlier result under this name stays only if it is of the same input and settings."""
+        self._remove_earlier_companions()
+        if not self.origin.has_made(self.job.result):
+            RESULT.remove(self.job.result)
+            for orphan in self.job.companions.orphans():
+                RESULT.remove(orphan)
+            self._sidecars.clear()
+        self._write_companions()
+
+    def _remove_earlier_companions(self) -> None:
+        coming = dict(self._sidecars)
+        if self.job.comparison:
+            coming[self.job.comparison] = self.origin
+        replaced = [path for path, origin in coming.items() if not origin.has_made(path)]
+        for path in self._outdated + replaced:
+            RESULT.remove(path)
+
+    def _write_companions(self) -> None:
+        for path, origin in self._sidecars.items():
+            with origin.writing(path, {"role": "sidecar"}, private_as=[self.job.source]) as file:
+                file.write(self._sidecar_contents[path])
+        if self.job.comparison and self.comparison:
+            with self.origin.writing(self.job.comparison, {"role": "comparison"}) as file:
+                file.write(self.comparison)
 
 
 @contextmanager
 def claimed(job: Job) -> Iterator[Claim]:
     """Wait for any other command that is making the same files, and then see what is left to do."""
+    any_sidecar = job.result.with_suffix(".xmp")  # one lock for those of all results that share this stem
     with ExitStack() as stack:
-        for target in job.targets:
-            with explained(target):
-                stack.enter_context(owning(target, wait=True))
+        for path in filter(None, (any_sidecar, job.result, job.comparison)):
+            with explained(job.result):
+                stack.enter_context(owning(path, wait=True))
         yield Claim(job)
-
-
-def _copy_sidecar(sidecar: Path, target: Path, overwrite: bool) -> None:
-    origin = Origin(Content(sidecar), {}, overwrite)
-    with owning(target, wait=True):
-        if origin.needs(target):
-            with origin.writing(target) as file:
-                file.write(sidecar.read_bytes())

@@ -1,12 +1,12 @@
 """Before and after: how much they differ, and a picture of them side by side."""
 
+import io
 import math
 
 import cv2
 import numpy as np
 from PIL import Image
 
-from csd_basicsr.inference.claims import Claim
 from csd_basicsr.media.pixels import Pixels, colours_of, resized, shrunk, to_float
 
 LONGEST_SIDE = 2048
@@ -33,11 +33,13 @@ def sample_of(pixels: Pixels) -> Pixels | None:
     return pixels[rows].take(columns, axis=1)
 
 
-def write_comparison(before: Pixels, after: Pixels, claim: Claim, profile: bytes | None = None) -> None:
+def side_by_side(before: Pixels, after: Pixels, profile: bytes | None = None) -> bytes:
+    """Return a JPEG of both pictures."""
     right = shrunk(after, LONGEST_SIDE)
     halves = [_as_shown(resized(before, *right.shape[:2])), _as_shown(right)]
-    with claim.comparison() as file:
-        Image.fromarray(np.hstack(halves)).save(file, "JPEG", quality=92, icc_profile=profile)
+    file = io.BytesIO()
+    Image.fromarray(np.hstack(halves)).save(file, "JPEG", quality=92, icc_profile=profile)
+    return file.getvalue()
 
 
 def _as_shown(pixels: Pixels) -> Pixels:

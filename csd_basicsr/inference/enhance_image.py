@@ -4,7 +4,7 @@ import math
 from itertools import accumulate
 
 from csd_basicsr.inference.claims import FINE, PLAINLY_FINE, Claim
-from csd_basicsr.inference.comparison import change_between, sample_of, write_comparison
+from csd_basicsr.inference.comparison import change_between, sample_of, side_by_side
 from csd_basicsr.inference.enhancer import Enhancer
 from csd_basicsr.inference.outcomes import Outcome
 from csd_basicsr.media.conversion import converted
@@ -26,7 +26,7 @@ def enhance_image(enhancer: Enhancer, claim: Claim, pixel_limit: int) -> Outcome
     if not claim.needs_result:
         return claim.written(change, (), is_fine)
 
-    frames = [turned_back(frame) if job.sidecars or names_places(frame) else frame for frame in frames]
+    frames = [turned_back(frame) if job.companions.sidecars or names_places(frame) else frame for frame in frames]
     frames = frames if target is own else [converted(frames, target)]
     if job.request.quality:
         frames[0].info["quality"] = job.request.quality
@@ -52,5 +52,5 @@ def _enhanced(enhancer: Enhancer, frames: list[Frame], claim: Claim) -> list[flo
         frame.pixels = steady(before, seconds) if "duration" in frame.info else enhancer(before, profile=frame.profile)
         changes.append(change_between(before, frame.pixels))
         if claim.needs_comparison and frame is frames[0]:
-            write_comparison(before, frame.pixels, claim, frame.profile)
+            claim.comparison = side_by_side(before, frame.pixels, frame.profile)
     return changes

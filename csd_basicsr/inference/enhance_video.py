@@ -11,7 +11,7 @@ import numpy as np
 from tqdm import tqdm
 
 from csd_basicsr.inference.claims import FINE, PLAINLY_FINE, Claim
-from csd_basicsr.inference.comparison import change_between, sample_of, write_comparison
+from csd_basicsr.inference.comparison import change_between, sample_of, side_by_side
 from csd_basicsr.inference.enhancer import Enhancer
 from csd_basicsr.inference.outcomes import Outcome
 from csd_basicsr.media.formats import VideoFormat, format_named
@@ -37,16 +37,14 @@ def enhance_video(enhancer: Enhancer, claim: Claim, own: VideoFormat) -> Outcome
             changes.append(change_between(frame.rgb, enhanced))
             if not (is_fine := changes[-1] < FINE and enhancer.scale == 1):
                 break
-    if is_fine and may_stay:
-        outcome = claim.as_it_is(round(fmean(changes), 2))
-    elif claim.needs_result:
-        outcome = claim.written(*_write(enhancer, claim, target), is_fine)
-    else:
-        outcome = claim.written(changes[-1], (), is_fine)
     if claim.needs_comparison:
         turns = round(first.original.rotation / 90)
-        write_comparison(np.rot90(first.rgb, turns), np.rot90(after, turns), claim)
-    return outcome
+        claim.comparison = side_by_side(np.rot90(first.rgb, turns), np.rot90(after, turns))
+    if is_fine and may_stay:
+        return claim.as_it_is(round(fmean(changes), 2))
+    if claim.needs_result:
+        return claim.written(*_write(enhancer, claim, target), is_fine)
+    return claim.written(changes[-1], (), is_fine)
 
 
 def _sampled_change(enhancer: Enhancer, claim: Claim) -> float:

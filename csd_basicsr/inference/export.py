@@ -2,7 +2,6 @@
 
 import logging
 import warnings
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,12 +12,13 @@ from csd_basicsr import __version__
 from csd_basicsr.errors import CSDError
 from csd_basicsr.inference.graph_runner import has_onnx_runtime, onnx_runtime
 from csd_basicsr.media.extras import require
-from csd_basicsr.storage.atomic import writing
 
 PACKAGES = "onnx onnxscript"
 TRACED_SHAPE, CHECKED_SHAPES = (2, 3, 75, 109), ((1, 3, 128, 96), (1, 3, 37, 203))
 LARGEST_DIFFERENCE = 0.5  # in grey levels
 OPSET, FREE_AXES = 18, {0: "batch", 2: "height", 3: "width"}
+# These also tell the file from an earlier version's, which would be replaced without a record.
+NOTES = "Takes image and gives enhanced, both float32 (batch, 3, height, width), RGB in 0..1."
 
 
 class Clamped(nn.Module):
@@ -31,8 +31,8 @@ class Clamped(nn.Module):
 
 
 @torch.no_grad()
-def export(network: nn.Module, path: Path) -> float:
-    """Write the file only if it agrees with the network, and return their largest difference in grey levels."""
+def export(network: nn.Module) -> tuple[bytes, float]:
+    """Return the file's content, if it agrees with the network, and their largest difference in grey levels."""
     if not has_onnx_runtime():
         raise CSDError(
             "Export checks its file with onnxruntime, which is not installed. It has no build for Python 3.15 yet, "
@@ -40,7 +40,9 @@ def export(network: nn.Module, path: Path) -> float:
         )
     require("onnxscript", "Export", PACKAGES)
     runtime, model = onnx_runtime(), Clamped(network).eval()
-    content = traced(model, {"image": _dark(TRACED_SHAPE)}, FREE_AXES).SerializeToString()
+    proto = traced(model, {"image": _dark(TRACED_SHAPE)}, FREE_AXES)
+    proto.doc_string = NOTES
+    content = proto.SerializeToString()
     try:
         session = runtime.InferenceSession(content, providers=["CPUExecutionProvider"])
         checks = [(session.run(None, {"image": dark.numpy()})[0], model(dark)) for dark in map(_dark, CHECKED_SHAPES)]
@@ -49,9 +51,7 @@ def export(network: nn.Module, path: Path) -> float:
         raise CSDError(f"The export does not run at other sizes, so nothing was written: {error}") from error
     if not difference <= LARGEST_DIFFERENCE:
         raise CSDError(f"The export differs from PyTorch by {difference:.1f} grey levels, so nothing was written.")
-    with writing(path) as file:
-        file.write(content)
-    return difference
+    return content, difference
 
 
 def traced(model: nn.Module, inputs: dict[str, Tensor], free_axes: dict[int, str]) -> Any:

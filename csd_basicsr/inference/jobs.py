@@ -1,28 +1,37 @@
-"""Finding the files to enhance, and planning what is to be done for each."""
+"""Planning what is to be done for each file."""
 
-import glob
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.inference.naming import asked_of, free_name, identity, result_names, sidecars_of
-from csd_basicsr.inference.origin import Origin
+from csd_basicsr.inference.companions import Companions
+from csd_basicsr.inference.finding import Found, find_pictures, mark_if_searched
+from csd_basicsr.inference.naming import (
+    Sidecar,
+    asked_of,
+    free_name,
+    identity,
+    result_names,
+    sidecar_names,
+    sidecars_by_source,
+    sidecars_of,
+)
+from csd_basicsr.inference.origin import RESULT, Origin
 from csd_basicsr.inference.outcomes import Outcome
 from csd_basicsr.media.formats import BY_SUFFIX, REFUSALS, TARGETS, ImageFormat, VideoFormat, format_named
+from csd_basicsr.storage.comparisons import comparison_name
 from csd_basicsr.storage.provenance import Content
-from csd_basicsr.storage.walking import files_below
-
-RESULTS_MARKER = ".csd_results"  # in an output folder that lies inside an input folder
 
 
 class Request(NamedTuple):
     """What a command asks of every file."""
 
-    settings: dict[str, Any]  # all that decides a result, beside its input and its name
+    settings: dict[str, object]  # all that decides a result, beside its input and its name
     overwrite: bool = False
     compare: bool = False
     skip_fine: bool = False
@@ -30,29 +39,58 @@ class Request(NamedTuple):
     quality: int | None = None
 
 
+class Remaining(NamedTuple):
+    """What a job has still to write."""
+
+    result: bool
+    comparison: bool
+    sidecars: list[Sidecar]  # that have changed beside a result of this input and these settings
+
+
 class Job(NamedTuple):
     source: Path
-    targets: list[Path]  # the result, and perhaps a comparison
+    result: Path
+    comparison: Path | None
+    companions: Companions
     request: Request
-    format: ImageFormat | VideoFormat | None = None  # if one is asked for
-    sidecars: Sequence[tuple[Path, Path]] = ()  # each with its target
+    format: ImageFormat | VideoFormat | None  # if one is asked for
 
     def origin(self) -> Origin:
         return Origin(Content(self.source), self.request.settings, self.request.overwrite)
 
+    def remaining(self, origin: Origin) -> Remaining:
+        """It is an error if something that must stay is in the way."""
+        needs_result = origin.needs(self.result)
+        needs_comparison = self.comparison is not None and origin.needs(self.comparison)
+        if needs_result:
+            return Remaining(True, needs_comparison, [])
+        sidecars = self.companions.changed_sidecars()
+        return Remaining(self._gains_a_sidecar(sidecars), needs_comparison, sidecars)
+
+    def done(self) -> Outcome:
+        return Outcome(self.source, "done", self.result, left_out=self.companions.left_out())
+
+    def _gains_a_sidecar(self, changed: list[Sidecar]) -> bool:
+        """Such a photo is made again: it may have been turned upright, while a sidecar points into it as stored."""
+        if not changed or isinstance(format_named(self.source), VideoFormat):
+            return False
+        is_missing = any(not sidecar.copy.exists() for sidecar in changed)
+        had_one = RESULT.entries(self.result)[-1].get("has_sidecar", not is_missing)  # earlier versions did not note it
+        return not had_one
+
 
 @dataclass
 class Plan:
+    found: Found
     jobs: list[Job] = field(default_factory=list)
     settled: list[Outcome] = field(default_factory=list)  # refused, or done before
-    not_pictures: set[Path] = field(default_factory=set)
 
     def add(self, job: Job) -> None:
         try:
-            if any(list(map(job.origin().needs, job.targets))):
+            if any(job.remaining(job.origin())):
                 self.jobs.append(job)
             else:
-                self.settled.append(Outcome(job.source, "done", job.targets[0]))
+                self.settled.append(job.done())
         except (CSDError, OSError) as error:
             self.refuse(job.source, str(error))
 
@@ -74,83 +112,83 @@ def new_folder() -> Iterator[Path]:
             folder.rmdir()
 
 
-def is_one_file(output: Path) -> bool:
-    return bool(format_named(output)) and not output.is_dir()
-
-
 def make_plan(inputs: Sequence[Path], output: Path, request: Request) -> Plan:
-    plan, inputs = Plan(), [path for given in inputs for path in _matches(given)]
-    found = dict(_pictures(inputs, plan))
-    originals = {identity(source) for source in found}
+    is_one_file = _is_one_file(output)
+    found = find_pictures(inputs, output)
+    plan = Plan(found)
+    for path, problem in found.problems:
+        plan.refuse(path, problem)
     sources = {}
-    for source, name in found.items():
+    for source, name in found.pictures.items():
         if refusal := REFUSALS.get(source.suffix.lower()):
             plan.refuse(source, refusal)
         else:
             sources[source] = name
 
     taken: set[str] = set()
-    if is_one_file(output):
-        _check_one_file(inputs, output, request.suffix)
-        output, names, suffix = output.parent, dict.fromkeys(sources, Path(output.name)), output.suffix.lower()
-    elif output.exists() and not output.is_dir():
-        raise CSDError(f"The output {output} is a file, but must be a folder.")
+    if is_one_file:
+        _check_one_file([each.path for each in found.inputs], output, request.suffix)
+        folder, names, suffix = output.parent, dict.fromkeys(sources, Path(output.name)), output.suffix.lower()
     else:
-        names, suffix = result_names(sources, request.suffix, taken), request.suffix or ""
+        folder, names, suffix = output, result_names(sources, request.suffix, taken), request.suffix or ""
+    results = {source: folder / name for source, name in names.items()}
+    comparisons = {source: folder / free_name(comparison_name(name), taken) for source, name in names.items()}
 
-    sidecar_of: dict[str, Path] = {}
-    for source, name in names.items():
-        targets = [output / name]
-        if request.compare:
-            targets.append(output / free_name(Path(f"{name}.compare.jpg"), taken))
-        sidecars = list(sidecars_of(source, targets[0], sidecar_of))
-        plan.not_pictures -= {sidecar for sidecar, _ in sidecars}
-        if originals.intersection(map(identity, targets)):
+    sidecars = {sidecar for source in found.pictures for sidecar in sidecars_of(source)}
+    found.not_pictures -= {sidecar for source in results for sidecar in sidecars_of(source)}
+    originals = {identity(file) for file in (*found.pictures, *sidecars)}
+    for source, companions in _companions(results, {} if request.compare else comparisons, originals).items():
+        comparison = comparisons[source] if request.compare else None
+        asked = asked_of(source, suffix) if suffix in TARGETS else None
+        if any(path and identity(path) in originals for path in (results[source], comparison)):
             plan.refuse(source, "its result would overwrite an input; choose another output folder")
         else:
-            plan.add(Job(source, targets, request, asked_of(source, suffix) if suffix in TARGETS else None, sidecars))
+            plan.add(Job(source, results[source], comparison, companions, request, asked))
 
-    is_nested = any(folder.resolve() in output.resolve().parents for folder in inputs)
-    if plan.jobs and is_nested and not any(output.resolve() in source.resolve().parents for source in found):
-        output.mkdir(parents=True, exist_ok=True)
-        (output / RESULTS_MARKER).touch()
+    if plan.jobs and not is_one_file:
+        mark_if_searched(output, found.inputs)
     return plan
 
 
-def _matches(given: Path) -> list[Path]:
-    """Windows' shells leave patterns to the program."""
-    found = [] if given.exists() else glob.glob(str(given), recursive=True)  # noqa: PTH207
-    return sorted(map(Path, found)) or [given]
+def _companions(
+    results: dict[Path, Path], unasked_comparisons: dict[Path, Path], originals: set[tuple[int, int] | None]
+) -> dict[Path, Companions]:
+    sidecars = sidecars_by_source(results)
+    copies = {sidecar.copy for listed in sidecars.values() for sidecar in listed}
+    namesakes = defaultdict(list)
+    for result in results.values():
+        namesakes[result.with_suffix("")].append(result)
+
+    companions = {}
+    for source, result in results.items():
+        names = [*sidecar_names(result), unasked_comparisons.get(source)]
+        unfilled = [path for path in names if path and path not in copies and identity(path) not in originals]
+        companions[source] = Companions(result, sidecars[source], unfilled, namesakes[result.with_suffix("")])
+    return companions
+
+
+def _is_one_file(output: Path) -> bool:
+    """Say whether the output names a file and not a folder. It is an error if it can be neither."""
+    if output.is_dir():
+        return False
+    if output.suffix.lower() in REFUSALS:
+        raise CSDError(
+            f"The output {output} names a format that we cannot write. Choose another, such as .png, .jpg or .mp4. "
+            "For a folder of this name, make it first."
+        )
+    if format_named(output):
+        return True
+    if output.exists():
+        raise CSDError(f"The output {output} is a file, but must be a folder.")
+    return False
 
 
 def _check_one_file(inputs: Sequence[Path], output: Path, suffix: str | None) -> None:
-    if len(inputs) > 1 or inputs[0].is_dir():
+    if len(inputs) > 1 or any(path.is_dir() for path in inputs):
         raise CSDError(f"The output {output} names one file, but there is more than one input. Name a folder.")
     if suffix and BY_SUFFIX[suffix] is not format_named(output):
         raise CSDError(f"The output {output} and --format {suffix[1:]} disagree.")
-    is_possible = output.suffix.lower() in TARGETS and asked_of(inputs[0], output.suffix.lower())
-    if format_named(inputs[0]) not in (None, format_named(output)) and not is_possible:
-        raise CSDError(f"{inputs[0]} cannot be converted to {output.suffix}.")
-
-
-def _pictures(inputs: Sequence[Path], plan: Plan) -> Iterator[tuple[Path, Path]]:
-    """Each file once, with its name in the output. Among several inputs, a folder keeps its own name."""
-    seen = set()
-    for given in inputs:
-        if not given.exists():
-            plan.refuse(given, "there is no such file or folder")
-            continue
-        prefix = Path(given.resolve().name if len(inputs) > 1 else "")
-        for file in files_below(given, plan.refuse, _holds_no_results) if given.is_dir() else [given]:
-            suffix, place = file.suffix.lower(), file.parent.resolve() / file.name
-            if not (format_named(file) or suffix in REFUSALS):
-                plan.not_pictures.add(file)
-            elif not identity(file):
-                plan.refuse(file, "it is a broken link, or not a regular file")
-            elif place not in seen:
-                seen.add(place)
-                yield file, prefix / file.relative_to(given) if given.is_dir() else Path(file.name)
-
-
-def _holds_no_results(folder: Path) -> bool:
-    return not identity(folder / RESULTS_MARKER)
+    for source in inputs:
+        is_possible = output.suffix.lower() in TARGETS and asked_of(source, output.suffix.lower())
+        if format_named(source) not in (None, format_named(output)) and not is_possible:
+            raise CSDError(f"{source} cannot be converted to {output.suffix}.")

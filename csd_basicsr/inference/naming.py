@@ -3,12 +3,17 @@
 import os
 import stat
 from collections import defaultdict
-from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 from csd_basicsr.media.formats import BY_SUFFIX, ImageFormat, VideoFormat, format_named
 from csd_basicsr.storage.names import folded
+
+
+class Sidecar(NamedTuple):
+    source: Path
+    copy: Path
 
 
 def result_names(names: dict[Path, Path], suffix: str | None, taken: set[str]) -> dict[Path, Path]:
@@ -42,16 +47,36 @@ def free_name(name: Path, taken: set[str]) -> Path:
     return free
 
 
-def sidecars_of(source: Path, result: Path, sidecar_of: dict[str, Path]) -> Iterator[tuple[Path, Path]]:
-    """`a.jpg.xmp` and `a.xmp`, each with its target. `sidecar_of` has the targets that are given out."""
-    for own, theirs in ((source.name, result.name), (source.stem, result.stem)):
-        if sidecar := next(filter(identity, (source.with_name(own + end) for end in (".xmp", ".XMP"))), None):
-            targets = (result.with_name(name + sidecar.suffix) for name in (theirs, result.name))
-            target = next(
-                (each for each in targets if sidecar_of.setdefault(folded(str(each)), sidecar) == sidecar), None
-            )
-            if target and identity(target) != identity(sidecar):
-                yield sidecar, target
+def sidecar_names(picture: Path) -> list[Path]:
+    """Return every name that a picture's sidecar may have: `a.jpg.xmp` and `a.xmp`, in either case."""
+    return [picture.with_name(name + suffix) for name in (picture.name, picture.stem) for suffix in (".xmp", ".XMP")]
+
+
+def sidecars_of(picture: Path) -> list[Path]:
+    """Return the sidecars that a picture has, at most one of each form, and `a.jpg.xmp` first."""
+    by_form: dict[str, Path] = {}
+    for sidecar in filter(identity, sidecar_names(picture)):
+        by_form.setdefault(sidecar.stem, sidecar)
+    return list(by_form.values())
+
+
+def sidecars_by_source(results: dict[Path, Path]) -> dict[Path, list[Sidecar]]:
+    """Name the copies of each source's sidecars after its result. `a.xmp` becomes `a.jpg.xmp` if it is another's."""
+    originals = {source: sidecars_of(source) for source in results}
+    # A result that has no sidecar must not seem to have its namesake's.
+    copied_from: dict[str, Path | None] = {
+        folded(str(result.with_suffix(".xmp"))): None for source, result in results.items() if not originals[source]
+    }
+    sidecars: dict[Path, list[Sidecar]] = {source: [] for source in results}
+    for source, result in results.items():
+        for original in originals[source]:
+            forms = [result.name] if original.stem == source.name else [result.stem, result.name]
+            for copy in (result.with_name(form + original.suffix) for form in forms):
+                if copied_from.setdefault(folded(str(copy)), original) == original:
+                    if identity(copy) != identity(original):
+                        sidecars[source].append(Sidecar(original, copy))
+                    break
+    return sidecars
 
 
 def asked_of(source: Path, suffix: str | None) -> ImageFormat | VideoFormat | None:

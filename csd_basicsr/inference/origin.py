@@ -8,7 +8,7 @@ from typing import BinaryIO, NamedTuple
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.storage.ownership import Kind
-from csd_basicsr.storage.provenance import Content, Details
+from csd_basicsr.storage.provenance import Content, Details, read_record
 
 # Comparisons and sidecars are of this kind too.
 RESULT = Kind("result", if_unknown="it is not our result, or is from before version 0.5")
@@ -33,12 +33,25 @@ class Origin(NamedTuple):
             raise CSDError(f"{path} was made with another model or other settings; --overwrite replaces it")
         return False
 
+    def has_made(self, path: Path) -> bool:
+        """Say whether the file is ours, unchanged, and of this input and these settings."""
+        return any(entry["settings"] == self.settings for entry in self.source.matching(RESULT.entries(path), "input"))
+
+    def is_source_of(self, path: Path) -> bool:
+        """Say whether we made the file from this input, even if someone has edited or deleted it since."""
+        entries = RESULT.entries(path) or [entry for entry in read_record(path)[-1:] if entry["kind"] == RESULT.name]
+        return bool(self.source.matching(entries, "input"))
+
+    def check_again(self, path: Path) -> None:
+        """Raise an error if another program has written the input, or the file's name, during the work."""
+        self.needs(path)
+        if Content(self.source.path).stamp != self.source.stamp:
+            raise CSDError("it changed while it was being read")
+
     @contextmanager
-    def writing(self, path: Path, private_as: Sequence[Path] = ()) -> Iterator[BinaryIO]:
+    def writing(self, path: Path, details: Details, private_as: Sequence[Path] = ()) -> Iterator[BinaryIO]:
         """The caller holds the lock of `path`. The file gets the source's time, which is some photos' only date."""
-        details: Details = {"input": self.source.fingerprint(), "settings": self.settings}
+        details = details | {"input": self.source.fingerprint(), "settings": self.settings}
         with RESULT.writing(path, details, [self.source.path, *private_as], self.source.modified_ns) as file:
             yield file
-            self.needs(path)
-            if Content(self.source.path).stamp != self.source.stamp:
-                raise CSDError("it changed while it was being read")
+            self.check_again(path)

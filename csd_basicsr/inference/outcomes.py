@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from csd_basicsr.errors import CSDError
+from csd_basicsr.storage.atomic import explained
 
 LOG_FORMAT = 1
 LOG_START = b'{"format": '
@@ -27,7 +28,9 @@ class Tally:
     def __init__(self, log: Path | None) -> None:
         self.log, self.statuses, self.left_out = log, Counter[str](), Counter[str]()
         if log:
-            with log.open("a+b") as file:
+            with explained(log):
+                log.parent.mkdir(parents=True, exist_ok=True)
+            with explained(log), log.open("a+b") as file:
                 file.seek(0)
                 if file.read(len(LOG_START)) not in (b"", LOG_START):
                     raise CSDError(f"{log} exists, and is not a log of ours. Choose another name.")

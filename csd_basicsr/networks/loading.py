@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from copy import deepcopy
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from torch import nn
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.networks.chain import CSDChain
-from csd_basicsr.networks.checkpoint import loading, read_checkpoint
+from csd_basicsr.networks.checkpoint import Checkpoint, loading, read_checkpoint
 from csd_basicsr.networks.generator import Generator
+from csd_basicsr.networks.onnx_files import is_onnx
 from csd_basicsr.networks.published import PublishedNetwork, UnknownNetworkError
 from csd_basicsr.weights import locate_existing
 
@@ -30,12 +32,26 @@ def load_network(path: Model | Sequence[Model], network_type: str | None = None)
     return CSDChain(stages).eval()
 
 
+def _read(file: Path, network_type: str | None) -> Checkpoint:
+    try:
+        return read_checkpoint(file, "params_ema", network_type)
+    except CSDError:
+        with loading(file):
+            if is_onnx(file):
+                raise CSDError(
+                    "it is an ONNX file, which is for other programs to run. "
+                    "Give the checkpoint, or the name of the shipped weights, that it was exported from"
+                ) from None
+        raise
+
+
 def _stage(model: Any, network_type: str | None, is_alone: bool) -> dict[str, Any]:
     if isinstance(model, nn.Module):
         return {"network": deepcopy(model).cpu().float()}
     if not isinstance(model, str | PathLike):
         raise CSDError(f"Expected a name, a path or a torch.nn.Module as the model, got {type(model).__name__}.")
-    checkpoint = read_checkpoint(file := locate_existing(model), "params_ema", network_type)
+    file = locate_existing(model)
+    checkpoint = _read(file, network_type)
     with loading(file):
         options = checkpoint.options
         if is_alone and network_type and (options := options or {"type": network_type})["type"] != network_type:

@@ -7,12 +7,9 @@ from csd_basicsr.errors import CSDError
 from csd_basicsr.report import curves, grouping, markup, tables
 from csd_basicsr.report.gallery import Gallery, Zooms
 from csd_basicsr.runs.records import read_runs
-from csd_basicsr.storage.atomic import write_whole
 
 
-def write_report(folders: list[Path], output: Path, zooms: Zooms) -> None:
-    if output.suffix.lower() not in (".html", ".htm"):
-        raise CSDError(f"The report is a web page, so {output} should end in .html.")
+def render_report(folders: list[Path], zooms: Zooms) -> str:
     runs = read_runs(folders)
     methods, sets = grouping.methods(runs), grouping.data_sets(runs)
     galleries = [Gallery(data_set, methods, zooms) for data_set in sets]
@@ -20,7 +17,7 @@ def write_report(folders: list[Path], output: Path, zooms: Zooms) -> None:
         raise CSDError(f"--zoom names {', '.join(sorted(unknown))}, which is in none of the data sets.")
     columns = tables.score_columns(methods, sets, titles := tables.metric_titles(sets))
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    page = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8")).render(
+    return environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8")).render(
         runs=runs,
         columns=columns,
         spans=tables.spans(columns),
@@ -31,4 +28,3 @@ def write_report(folders: list[Path], output: Path, zooms: Zooms) -> None:
         height=curves.HEIGHT,
         galleries=galleries,
     )
-    write_whole(output, page.encode(errors="replace"))

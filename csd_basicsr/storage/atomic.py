@@ -32,12 +32,17 @@ def replacing(path: Path, private_as: Sequence[Path] = ()) -> Iterator[BinaryIO]
         partial.unlink(missing_ok=True)  # a leftover would keep its permissions
         with _created(partial, private_as) as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+            make_durable(file)
         partial.replace(path)
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def make_durable(file: BinaryIO) -> None:
+    """Wait until all is on the disk, which is also when some file systems first say that they are full."""
+    file.flush()
+    os.fsync(file.fileno())
 
 
 def _created(path: Path, private_as: Sequence[Path]) -> BinaryIO:

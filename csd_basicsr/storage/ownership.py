@@ -64,10 +64,14 @@ class Kind(NamedTuple):
             return bool(self.entries(path))
         return path.is_file() and self.is_earlier(path)
 
-    def check(self, path: Path) -> None:
-        """Raise a `CSDError` if something that must stay has this name."""
-        if os.path.lexists(path) and not self.owns(path):
+    def check(self, path: Path, overwrite: bool = True) -> None:
+        """Raise a `CSDError` if something that must stay has this name. Without `overwrite`, ours must stay too."""
+        if not os.path.lexists(path):
+            return
+        if not self.owns(path):
             raise CSDError(f"{path} exists, and is never replaced: {self.doubt(path)}")
+        if not overwrite:
+            raise CSDError(f"{path} exists; --overwrite replaces it.")
 
     def doubt(self, path: Path) -> str:
         """Say why a file is not ours, and what the user can do."""
@@ -77,10 +81,10 @@ class Kind(NamedTuple):
             reason = self.if_unknown or f"we have no record of it as our {self.name}"
         return f"{reason}. Move or delete it, or choose another output"
 
-    def write(self, path: Path, content: bytes, private_as: Sequence[Path] = ()) -> None:
+    def write(self, path: Path, content: bytes, private_as: Sequence[Path] = (), overwrite: bool = True) -> None:
         """Lock, check, write and record a file. It is no more public than the one that it replaces, or `private_as`."""
         with explained(path), owning(path, wait=True):
-            self.check(path)
+            self.check(path, overwrite)
             replaced = [path] if path.exists() else []
             with self.writing(path, private_as=[*private_as, *replaced]) as file:
                 file.write(content)
