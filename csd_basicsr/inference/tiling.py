@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from csd_basicsr.media.borders import within_borders
+from csd_basicsr.media.canvas import without_black_canvas
 from csd_basicsr.media.pixels import Pixels, place_in, thumbnail
 from csd_basicsr.networks.description import THUMBNAIL_SIDE, Description, rounded_up
 
@@ -61,6 +62,8 @@ def run_in_tiles(runner: Runner, pixels: Pixels, dtype: np.dtype[Any], treatment
     area = within_borders(pixels) if model.has_map else (slice(0, height), slice(0, width))
     if model.has_context:
         small = thumbnail(pixels[area], THUMBNAIL_SIDE)
+        if not steady:  # a clip passes through black in its fades
+            small = without_black_canvas(small)
         context = runner.read_context(small := as_seen(small) if as_seen else small)
         whole = Whole(steady(context, small) if steady else context, small if model.has_map else None)
     result = np.empty((height * model.scale, width * model.scale, channels), dtype)

@@ -7,8 +7,9 @@ from csd_basicsr.media import xmp
 from csd_basicsr.media.formats import ImageFormat
 from csd_basicsr.media.frames import Frame
 from csd_basicsr.media.pixels import colours_of, to_bytes, to_float
+from csd_basicsr.media.profiles import fitted
 
-ANYWHERE = ("exif", "xmp", "icc_profile", "dpi")
+ANYWHERE = ("exif", "xmp", "dpi")
 # What only some formats have a place for, with its name for users.
 PARTICULAR = {"iptc": "IPTC", "comment": "comment", "bands": "further bands", "geo": "map coordinates"}
 JPEG_SEGMENT = 65000
@@ -28,13 +29,15 @@ def converted(frames: list[Frame], target: ImageFormat) -> Frame:
         if target.name == "JPEG" and len(info.get(key, b"")) > JPEG_SEGMENT:
             left_out.add(f"oversized {key.upper()}")
             del info[key]
-    if "icc_profile" not in info and "implied_profile" in frame.info:
-        info["icc_profile"] = frame.info["implied_profile"]
 
     if pixels.shape[2] > colours_of(pixels) and "alpha" not in holds:
         floats = to_float(pixels)
         left_out |= {"transparency"} if floats[..., -1].min() < 1 else set()
         pixels = 1 + (floats[..., :-1] - 1) * floats[..., -1:]
+    if colours_of(pixels) == 1 and ("grey" if pixels.shape[2] == 1 else "grey_alpha") not in holds:
+        pixels = np.concatenate([pixels[..., :1], pixels[..., :1], pixels], axis=2)
+    if profile := frame.profile and fitted(frame.profile, is_grey=colours_of(pixels) == 1):
+        info["icc_profile"] = profile
     if "deep" not in holds:
         pixels = to_bytes(pixels)
     elif pixels.dtype.kind == "f":

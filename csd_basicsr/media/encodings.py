@@ -10,8 +10,6 @@ from csd_basicsr.media.pixels import Pixels, white_of
 
 WHITE = 2**16 - 1
 CURVE_STEPS, SAME_CURVE = 4097, 0.5 / 255
-D65 = (0.3127, 0.329, 1)
-PRIMARIES = {9: (0.708, 0.292, 1, 0.17, 0.797, 1, 0.131, 0.046, 1), 12: (0.68, 0.32, 1, 0.265, 0.69, 1, 0.15, 0.06, 1)}
 
 
 class ColourSpace:
@@ -60,15 +58,3 @@ def _mapped(pixels: Pixels, before: Pixels, after: Pixels, dtype: np.dtype[Any])
         pixels = (pixels.clip(0, 1) * WHITE).round().astype(np.uint16)
     table = np.interp(np.linspace(0, 1, white_of(pixels) + 1), before, after)
     return (table if dtype.kind == "f" else (table * np.iinfo(dtype).max).round()).astype(dtype)[pixels]
-
-
-@lru_cache
-def profile_for(primaries: int | None) -> bytes | None:
-    """For a file that names its primaries by their number in ITU-T H.273. None for sRGB's, and for rare ones."""
-    if primaries not in PRIMARIES:
-        return None
-    import imagecodecs
-
-    levels = np.linspace(0, 1, 1024, dtype=np.float32)
-    curve = np.where(levels <= 0.04045, levels / 12.92, ((levels + 0.055) / 1.055) ** 2.4)
-    return imagecodecs.cms_profile("rgb", whitepoint=D65, primaries=PRIMARIES[primaries], transferfunction=curve)

@@ -39,14 +39,14 @@ class VideoFormat(NamedTuple):
 
 VP9_OPTIONS = {"crf": "24", "b": "0", "deadline": "realtime", "cpu-used": "6", "row-mt": "1"}
 FORMATS = (
-    ImageFormat(".jpg .jpeg .jpe .jfif .mpo", rb"\xff\xd8\xff", "jpeg", "JPEG", "iptc photoshop comment"),
-    ImageFormat(".png .apng", rb"\x89PNG", "png", "PNG", "alpha deep"),
-    ImageFormat(".tif .tiff", rb"II[*+]\0|MM\0[*+]", "tiff", "TIFF", "alpha deep iptc photoshop"),
+    ImageFormat(".jpg .jpeg .jpe .jfif .mpo", rb"\xff\xd8\xff", "jpeg", "JPEG", "grey iptc photoshop comment"),
+    ImageFormat(".png .apng", rb"\x89PNG", "png", "PNG", "alpha grey grey_alpha deep"),
+    ImageFormat(".tif .tiff", rb"II[*+]\0|MM\0[*+]", "tiff", "TIFF", "alpha grey grey_alpha deep iptc photoshop"),
     ImageFormat(".webp", rb"RIFF....WEBP", "pillow", "WEBP", "alpha"),
     ImageFormat(".gif", rb"GIF8", "pillow"),
     ImageFormat(".bmp", rb"BM", "pillow"),
-    ImageFormat(".avif", rb"....ftyp(....)*?avi[fs]", "avif", "AVIF", "alpha"),
-    ImageFormat(".heic .heif .hif", rb"....ftyp", "heif", "HEIF", "alpha deep"),
+    ImageFormat(".avif", rb"....ftyp(....)*?avi[fs]", "avif", "AVIF", "alpha grey"),
+    ImageFormat(".heic .heif .hif", rb"....ftyp", "heif", "HEIF", "alpha grey deep"),
     ImageFormat(".pgm .ppm", rb"P[2356]\s", "pnm"),
     VideoFormat(".mp4 .m4v", "mp4"),
     VideoFormat(".3gp", "3gp"),

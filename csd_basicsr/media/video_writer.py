@@ -33,8 +33,11 @@ def writing_video(
         options["movflags"] = "use_metadata_tags"  # without which only a music player's tags are written
     if kind.encoder == "libx264" and clip.video.codec_context.name == "hevc" and "libx265" in av.codecs_available:
         kind = kind._replace(encoder="libx265", options=HEVC_OPTIONS)
-    if kind.encoder == "mpeg4" and first.color_trc in HDR_TRANSFERS:
-        raise CSDError("it is HDR, which AVI cannot hold")
+    if is_deep(first) and not _has_ten_bits(kind.encoder):
+        if first.color_trc in HDR_TRANSFERS:
+            container_name = kind.muxer.upper()
+            raise CSDError(f"it is HDR, which {container_name} cannot hold in 8 bits; choose mp4, mov or mkv")
+        clip.left_out.add("bits beyond 8")
     try:
         with av.open(file, "w", kind.muxer, container_options=options) as container:
             yield (writer := VideoWriter(container, kind, clip, first, shape))
@@ -55,6 +58,11 @@ def writing_video(
 
 def _codecs(streams: Sequence[Any]) -> list[str]:
     return [stream.codec_context.name for stream in streams if stream.codec_context]
+
+
+def _has_ten_bits(encoder: str) -> bool:
+    """PyAV's own build of VP9 has only 8, and MPEG-4 always has."""
+    return any(layout.name == "yuv420p10le" for layout in av.Codec(encoder, "w").video_formats)
 
 
 def _has_camcorder_data(frame: Any) -> bool:
@@ -92,7 +100,7 @@ class VideoWriter:
         context = stream.codec_context
         context.height, context.width = shape[:2]
         chroma = "444" if context.height % 2 or context.width % 2 else "420"
-        context.pix_fmt = f"yuv{chroma}p10le" if is_deep(first) else f"yuv{chroma}p"
+        context.pix_fmt = f"yuv{chroma}p10le" if is_deep(first) and _has_ten_bits(kind.encoder) else f"yuv{chroma}p"
         stream.time_base = context.time_base = source.time_base
         context.thread_type = "AUTO"
         context.color_range, context.color_primaries = first.color_range, first.color_primaries

@@ -77,6 +77,28 @@ def test_a_cameras_stray_bytes_are_no_damage(marker, stray, basicsr):
     assert Path("out/odd.jpg").read_bytes() == Path("out/clean.jpg").read_bytes()
 
 
+ODDITIES = {
+    "stray bytes in the header": (b"\xff\xdb", b"ab\xff\xdb"),
+    "an unknown version": (b"JFIF\0\1", b"JFIF\0\3"),
+    "a phone's zeros in the scan's header": (b"\3\x11\0\x3f\0", b"\3\x11\0\0\0"),
+    "padding before a restart": (b"\xff\xd0", bytes(40) + b"\xff\xd0"),
+}
+
+
+@pytest.mark.usefixtures("jpeg_checker")
+@pytest.mark.parametrize("oddity", ODDITIES)
+def test_a_harmless_oddity_hides_no_damage(oddity, basicsr, monkeypatch):
+    if "restart" not in oddity:
+        monkeypatch.setattr(jpeg_damage, "find_spec", lambda _: None, raising=False)  # as without the extra for video
+    Image.fromarray(NOISY[:200, :200]).save(file := io.BytesIO(), "JPEG", restart_marker_rows=int("restart" in oddity))
+    usual, odd = ODDITIES[oddity]
+    assert usual in file.getvalue()
+    Path("a.jpg").write_bytes(file.getvalue().replace(usual, odd, 1))
+    basicsr("enhance", "a.jpg")
+    zeroed("a.jpg", 0.5, 4096)
+    assert "damaged" in basicsr("enhance", "a.jpg", status=1).err
+
+
 def test_a_png_with_a_wrong_checksum(basicsr):
     content = bytearray(write_image("a.png", night(0)).read_bytes())
     content[-13] ^= 1  # in the last of the pixels' chunks

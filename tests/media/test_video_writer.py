@@ -75,3 +75,19 @@ def test_sound_that_the_container_cannot_hold_is_named_with_a_remedy(passed_thro
     Path("a.mp4").write_bytes(Path("a.mov").read_bytes())
     assert "its pcm_alaw audio cannot be stored in mp4; rename it to .mov" in passed_through("a.mp4", status=1)
     assert sound(passed_through("a.mov")) == sound("a.mov")
+
+
+@pytest.mark.parametrize("suffix", [".webm", ".avi"])
+def test_ten_bits_are_written_as_eight_where_the_encoder_has_no_more(suffix, basicsr):
+    write_clip("a.mkv", [CHART] * 2, pix_fmt="yuv420p10le", audio="libopus" if suffix == ".webm" else "mp3")
+    told = basicsr("enhance", "a.mkv", "-o", f"b{suffix}", "--strength", "0").out
+    depth = frames(f"b{suffix}")[0].format.components[0].bits
+    assert ("bits beyond 8" in told) == (depth == 8)
+    assert np.abs(patches(f"b{suffix}") - PATCHES).max() <= 4
+
+
+def test_hdr_is_refused_where_the_encoder_has_only_eight_bits(basicsr):
+    if "yuv420p10le" in [layout.name for layout in av.Codec("libvpx-vp9", "w").video_formats]:
+        pytest.skip("this build of VP9 has 10 bits")
+    write_clip("a.mkv", [STILL] * 2, pix_fmt="yuv420p10le", audio="libopus", color_trc=18)
+    assert "it is HDR, which WEBM cannot hold in 8 bits" in basicsr("enhance", "a.mkv", "-o", "b.webm", status=1).err

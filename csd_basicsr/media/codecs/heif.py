@@ -6,9 +6,9 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.media.encodings import profile_for
 from csd_basicsr.media.extras import require
 from csd_basicsr.media.frames import Frame, check_size, refuse_hdr, upright
+from csd_basicsr.media.profiles import UNSPECIFIED, fitted, profile_for
 
 QUALITY = 75  # on x265's scale, where it is a rate factor of 13
 MODES = ("L", "LA", "RGB", "RGBA")
@@ -27,11 +27,14 @@ def read(file: BinaryIO, pixel_limit: int) -> Iterator[Frame]:
 
 def _frame(image: Any) -> Frame:
     colour = image.info.get("nclx_profile", {})
-    refuse_hdr(colour.get("transfer_characteristics"))
+    transfer = colour.get("transfer_characteristics", UNSPECIFIED)
+    refuse_hdr(transfer)
     frame = upright(np.array(image), image.info, is_turned=True)
     frame.info |= {"bit_depth": image.info["bit_depth"]} | ({"nclx_profile": colour} if colour else {})
+    if "icc_profile" in frame.info:  # grey with alpha is decoded as RGB
+        frame.info["icc_profile"] = fitted(frame.info["icc_profile"], is_grey=frame.pixels.ndim == 2)
     frame.info["metadata"] = image.info.get("metadata", [])
-    if profile := profile_for(colour.get("color_primaries")):
+    if profile := profile_for(colour.get("color_primaries", UNSPECIFIED), transfer):
         frame.info["implied_profile"] = profile
     frame.left_out |= {"gain map" if "gainmap" in kind else "matte" for kind in image.info.get("aux", {})}
     frame.left_out |= {"depth map"} if image.info.get("depth_images") else set()

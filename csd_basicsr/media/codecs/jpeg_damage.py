@@ -7,6 +7,7 @@ from importlib.util import find_spec
 import numpy as np
 
 from csd_basicsr.errors import CSDError
+from csd_basicsr.media.codecs.jpeg_segments import END_OF_IMAGE, coded_picture
 from csd_basicsr.media.pixels import Pixels
 
 HAS_SIMPLEJPEG = find_spec("simplejpeg") is not None  # it has no build for Python 3.15
@@ -15,26 +16,43 @@ STRAY_BYTES = 64  # after the picture's data; some cameras leave a few, and othe
 COLOUR_SPACES = {"L": "GRAY", "RGB": "RGB", "CMYK": "CMYK"}
 LOST_DATA = re.compile(r"premature end of data|bad Huffman|bad arithmetic|instead of RST")
 LEFT_OVER = re.compile(r"(\d+) extraneous bytes before marker 0x(d[0-9a]|c4)")  # the markers that can end a scan
+AT_THE_END = "before marker 0xd9"  # nothing can hide behind such a warning
 
 
 def strictly_decoded(content: bytes, mode: str) -> Pixels | None:
     """Refuse a damaged file. Return the pixels if the check gave them, or else None, which leaves them to Pillow."""
-    if HAS_SIMPLEJPEG:
-        return _decode_with_libjpeg(content, mode)
+    if not HAS_SIMPLEJPEG:
+        _check_with_ffmpeg(content)
+        return None
+    pixels, _ = _decode_with_libjpeg(content, mode)
+    if pixels is None:
+        _check_past_first_warning(content, mode)
+    return pixels
+
+
+def _check_past_first_warning(content: bytes, mode: str) -> None:
+    """libjpeg tells only its first warning, so a harmless one may hide damage. Most are about the header."""
+    header, _, scans = coded_picture(content)
+    _, warning = _decode_with_libjpeg(header + scans + END_OF_IMAGE, mode)
+    if warning and not warning.endswith(AT_THE_END) and find_spec("av"):
+        _check_with_ffmpeg(content)
+
+
+def _check_with_ffmpeg(content: bytes) -> None:
     from csd_basicsr.media.codecs.jpeg_ffmpeg import check_picture  # it needs PyAV
 
     check_picture(content, STRAY_BYTES)
-    return None
 
 
-def _decode_with_libjpeg(content: bytes, mode: str) -> Pixels | None:
+def _decode_with_libjpeg(content: bytes, mode: str) -> tuple[Pixels | None, str]:
+    """Return the pixels, or else a warning of something that is odd but no damage."""
     try:
         pixels = import_module("simplejpeg").decode_jpeg(content, COLOUR_SPACES[mode], strict=True)
     except ValueError as warning:
         if LOST_DATA.search(str(warning)) or _is_out_of_step(content, str(warning)):
             raise CSDError(f"it is cut off or damaged ({warning})") from warning
-        return None  # it is only odd
-    return np.squeeze(pixels, axis=2) if mode == "L" else pixels
+        return None, str(warning)
+    return (np.squeeze(pixels, axis=2) if mode == "L" else pixels), ""
 
 
 def _is_out_of_step(content: bytes, warning: str) -> bool:

@@ -1,4 +1,4 @@
-"""Finding damage inside a JPEG with FFmpeg, where simplejpeg is not installed."""
+"""Finding damage inside a JPEG with FFmpeg, where simplejpeg is not installed or cannot tell."""
 
 import re
 from typing import Any
@@ -7,19 +7,15 @@ import av
 import numpy as np
 
 from csd_basicsr.errors import CSDError
+from csd_basicsr.media.codecs.jpeg_segments import BASELINE, END_OF_IMAGE, EXTENDED, PROGRESSIVE, coded_picture
 
-START_OF_IMAGE, END_OF_IMAGE = b"\xff\xd8", b"\xff\xd9"
-BASELINE, EXTENDED, PROGRESSIVE, HUFFMAN_TABLES = 0xC0, 0xC1, 0xC2, 0xC4
-START_OF_SCAN, QUANTISATION_TABLES, RESTART_INTERVAL = 0xDA, 0xDB, 0xDD
 HUFFMAN_FRAMES = {BASELINE, EXTENDED, PROGRESSIVE}
-CODING_SEGMENTS = {*HUFFMAN_FRAMES, HUFFMAN_TABLES, QUANTISATION_TABLES, RESTART_INTERVAL}
-SEGMENT = re.compile(rb"\xff(?P<marker>[\xc0-\xcf\xda-\xfe])(?P<length>..)", re.DOTALL)
 MARKER = re.compile(rb"\xff[^\0]")
 
 
 def check_picture(content: bytes, stray_bytes: int) -> None:
     """Refuse a file whose data is wrong, or goes on for more than `stray_bytes` after its picture is full."""
-    header, markers, scans = _split(content)
+    header, markers, scans = coded_picture(content)
     if not markers & HUFFMAN_FRAMES:
         return  # FFmpeg has no arithmetic decoder
     try:
@@ -36,21 +32,6 @@ def check_picture(content: bytes, stray_bytes: int) -> None:
         return  # the end of a refining scan, or of a restart interval, may rightly change nothing
     if _decoded_planes(header + unpadded.removesuffix(tail)) == planes:
         raise CSDError("it is damaged: its picture ends before its data does")
-
-
-def _split(content: bytes) -> tuple[bytes, set[int], bytes]:
-    """Return the first picture's header, the markers in that, and its scans. Metadata goes, as FFmpeg judges it too."""
-    header, markers, position = START_OF_IMAGE, set[int](), 0
-    while segment := SEGMENT.search(content, position):
-        marker = ord(segment["marker"])
-        if marker == START_OF_SCAN:
-            scans, _, _trailer = content[segment.start() :].partition(END_OF_IMAGE)
-            return header, markers, scans
-        position = segment.start("length") + int.from_bytes(segment["length"])
-        if marker in CODING_SEGMENTS:
-            header += content[segment.start() : position]
-            markers.add(marker)
-    raise CSDError("it is cut off or damaged")
 
 
 def _decoded_planes(content: bytes) -> list[bytes] | None:

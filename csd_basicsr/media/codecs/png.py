@@ -1,6 +1,7 @@
 """PNG. Pillow has no 16-bit colour, so it sees to the metadata and to animations, and libpng to the rest."""
 
 import io
+import math
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
@@ -10,12 +11,13 @@ from PIL import Image, PngImagePlugin
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.media.codecs import pillow
-from csd_basicsr.media.encodings import profile_for
 from csd_basicsr.media.frames import Frame, check_size, refuse_hdr, upright
+from csd_basicsr.media.profiles import SRGB, profile_for, profile_of
 
 SIGNATURE_ENDS_AT, BIT_DEPTH_AT, HEADER_ENDS_AT = 8, 24, 33
 XMP_KEY = "XML:com.adobe.xmp"
 CARRIED_CHUNKS = (b"cICP", b"gAMA", b"cHRM", b"sRGB", b"tIME")
+USUAL_GAMMA = 2.2  # which programs write to mean sRGB
 
 
 def read(file: BinaryIO, pixel_limit: int) -> Iterator[Frame]:
@@ -33,9 +35,21 @@ def read(file: BinaryIO, pixel_limit: int) -> Iterator[Frame]:
             image.load()  # for the metadata that follows the pixels
             frames = [upright(imagecodecs.png_decode(content), pillow.info_of(image))]
         frames[0].info |= {"format": "PNG", "pnginfo": _chunks(image, stored), "has_text": bool(_texts(image))}
-        if cicp and (profile := profile_for(cicp[0])):
+        if profile := profile_for(cicp[0], cicp[1]) if cicp else _profile_by_gamma(image):
             frames[0].info["implied_profile"] = profile
     return iter(frames)
+
+
+def _profile_by_gamma(image: Image.Image) -> bytes | None:
+    """Return what the gAMA and cHRM chunks describe. They count only where nothing else names the colour space."""
+    if "srgb" in image.info or "icc_profile" in image.info or not image.info.get("gamma"):
+        return None
+    gamma = 1 / image.info["gamma"]
+    chromaticities = image.info.get("chromaticity", SRGB)
+    try:
+        return profile_of(chromaticities, None if math.isclose(gamma, USUAL_GAMMA, abs_tol=0.05) else gamma)
+    except RuntimeError, ValueError:
+        return None  # viewers too ignore numbers that describe no colour space
 
 
 def _checked_chunks(content: bytes) -> dict[bytes, bytes]:
