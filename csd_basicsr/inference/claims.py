@@ -41,9 +41,11 @@ class Claim:
         has_sidecar = bool(self.job.companions.sidecars)
         with self.origin.writing(self.job.result, {"role": "result", "has_sidecar": has_sidecar}) as file:
             yield file
-            make_durable(file)
-            self.origin.check_again(self.job.result)
-            self._remove_earlier_companions()
+            if earlier := self._earlier_companions():
+                # Whatever could still fail the result must do so before these go.
+                make_durable(file)
+                self.origin.check_again(self.job.result)
+                _remove(earlier)
 
     def as_it_is(self, change: float) -> Outcome:
         """Finish the job of a file that needs nothing."""
@@ -67,21 +69,19 @@ class Claim:
 
     def _leave_out(self) -> None:
         """An earlier result under this name stays only if it is of the same input and settings."""
-        self._remove_earlier_companions()
+        _remove(self._earlier_companions())
         if not self.origin.has_made(self.job.result):
             RESULT.remove(self.job.result)
-            for orphan in self.job.companions.orphans():
-                RESULT.remove(orphan)
+            _remove(self.job.companions.orphans())
             self._sidecars.clear()
         self._write_companions()
 
-    def _remove_earlier_companions(self) -> None:
+    def _earlier_companions(self) -> list[Path]:
         coming = dict(self._sidecars)
         if self.job.comparison:
             coming[self.job.comparison] = self.origin
-        replaced = [path for path, origin in coming.items() if not origin.has_made(path)]
-        for path in self._outdated + replaced:
-            RESULT.remove(path)
+        replaced = [path for path, origin in coming.items() if path.exists() and not origin.has_made(path)]
+        return self._outdated + replaced
 
     def _write_companions(self) -> None:
         for path, origin in self._sidecars.items():
@@ -90,6 +90,11 @@ class Claim:
         if self.job.comparison and self.comparison:
             with self.origin.writing(self.job.comparison, {"role": "comparison"}) as file:
                 file.write(self.comparison)
+
+
+def _remove(paths: list[Path]) -> None:
+    for path in paths:
+        RESULT.remove(path)
 
 
 @contextmanager

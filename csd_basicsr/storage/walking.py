@@ -9,10 +9,9 @@ from csd_basicsr.storage.names import JUNK
 def files_below(
     folder: Path,
     unreadable: Callable[[Path, str], None],
-    is_wanted: Callable[[Path], bool] = bool,
     above: frozenset[Path] = frozenset(),
 ) -> Iterator[Path]:
-    """In order. Leaves out hidden files, unwanted folders, and links that lead round in a circle."""
+    """In order. Leaves out hidden files, and links that lead round in a circle."""
     above |= {folder.resolve()}
     try:
         entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith(JUNK))
@@ -22,5 +21,5 @@ def files_below(
     for entry in entries:
         if not entry.is_dir():
             yield entry
-        elif entry.resolve() not in above and is_wanted(entry):
-            yield from files_below(entry, unreadable, is_wanted, above)
+        elif entry.resolve() not in above:
+            yield from files_below(entry, unreadable, above)
