@@ -3,15 +3,23 @@
 import argparse
 from pathlib import Path
 
+import cv2
 import numpy as np
 
+from csd_basicsr.media.pixels import Pixels
 from csd_basicsr.preparation import scenes
 from csd_basicsr.storage.pairs import find_pairs
 
 
+def as_png(pixels: Pixels) -> bytes:
+    if pixels.dtype.kind == "f":  # a PNG holds no floats
+        pixels = (pixels.clip(0, 1) * np.iinfo(np.uint16).max).round().astype(np.uint16)
+    return cv2.imencode(".png", pixels)[1].tobytes()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("pairs", type=Path, help="a prepared split of PNG photos, such as datasets/lmdb/LOL/train")
+    parser.add_argument("pairs", type=Path, help="a prepared split of pairs, such as datasets/lmdb/LOL/train")
     parser.add_argument("output", type=Path, help="gets the new folders dark and normal")
     flags = parser.parse_args()
 
@@ -22,7 +30,9 @@ def main() -> None:
         (flags.output / folder).mkdir(parents=True)
     for index, pair in enumerate(pairs):
         folder, image = ("normal", pair.high) if index in normal else ("dark", pair.low)
-        (flags.output / folder / f"{image.name}.png").write_bytes(image.content())
+        file = flags.output / folder / f"{image.name.replace('/', '_')}.png"  # prepare reads no sub-folders there
+        with file.open("xb") as output:
+            output.write(as_png(image.pixels()))
     print(f"{len(pairs) - len(normal)} dark and {len(normal)} normal photos are in {flags.output}")
 
 

@@ -25,6 +25,7 @@ from csd_basicsr.data.references import well_exposed, with_open_shadows
 from csd_basicsr.errors import CSDError
 from csd_basicsr.media.pixels import Pixels, place_in, resized, shrunk, thumbnail, to_bytes, to_float, to_planes
 from csd_basicsr.networks.description import THUMBNAIL_SIDE
+from csd_basicsr.storage.depths import as_one_set
 from csd_basicsr.storage.images import list_images
 from csd_basicsr.storage.pairs import Pair, check_pairs, examine, find_pairs
 
@@ -61,7 +62,8 @@ class CSDMixedDataset(Dataset[dict[str, Any]]):
             pairs = find_pairs(Path(source.dataroot_lq), Path(source.dataroot_gt))
             master_only(check_pairs)(pairs, scale=1)
             return pairs
-        photos, is_dim = list_images(Path(source.dataroot_gt)), source.kind == "dim"
+        [photos] = as_one_set(list_images(Path(source.dataroot_gt)))
+        is_dim = source.kind == "dim"
         suit = examine(lambda photo: _is_well_lit(thumbnail(photo.pixels(), OVERVIEW_SIDE)) != is_dim, photos)
         if not (pairs := [Pair(photo, photo) for photo in compress(photos, suit)]):
             lacking = "dim photo: all are well lit" if is_dim else "well-lit photo: all are dark or full of shadow"
@@ -116,9 +118,9 @@ class CSDMixedDataset(Dataset[dict[str, Any]]):
 
 def _sides_of(pair: Pair, kind: str) -> tuple[Pixels, Pixels]:
     if kind in PAIRED_KINDS:
-        high = pair.high.pixels()
-        return pair.low.pixels(), well_exposed(high) if kind == "noise" else high
-    photo = shrunk(pair.low.pixels(), LONGEST_SIDE)
+        high = pair.high.unchecked_pixels()
+        return pair.low.unchecked_pixels(), well_exposed(high) if kind == "noise" else high
+    photo = shrunk(pair.low.unchecked_pixels(), LONGEST_SIDE)
     return photo, to_bytes(with_open_shadows(to_float(photo))) if kind == "dim" else photo
 
 

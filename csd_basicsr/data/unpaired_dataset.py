@@ -8,6 +8,7 @@ from torch.utils.data import Dataset
 
 from csd_basicsr.data.augmentation import CropOptions, as_sample, cropped_and_flipped, darkened
 from csd_basicsr.host.options.values import ExistingPath
+from csd_basicsr.storage.depths import as_one_set
 from csd_basicsr.storage.images import list_images
 from csd_basicsr.storage.pairs import Pair, check_images
 
@@ -27,7 +28,8 @@ class CSDUnpairedDataset(Dataset[dict[str, Any]]):
 
     def __init__(self, opt: dict[str, Any]) -> None:
         self.opt = opt
-        self.dark, self.normal = list_images(Path(opt["dataroot_lq"])), list_images(Path(opt["dataroot_gt"]))
+        dark, normal = list_images(Path(opt["dataroot_lq"])), list_images(Path(opt["dataroot_gt"]))
+        self.normal, self.dark = as_one_set(normal, dark)
         master_only(check_images)(self.dark + self.normal)
 
     def __len__(self) -> int:

@@ -1,9 +1,10 @@
 """Our listing, pairing, decoding and LMDB access, for BasicSR's own data sets. `patches.py` puts them in place."""
 
 import sys
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import basicsr.data
@@ -11,12 +12,17 @@ import basicsr.utils
 from basicsr.data.paired_image_dataset import PairedImageDataset
 from basicsr.data.single_image_dataset import SingleImageDataset
 from basicsr.utils.dist_util import master_only
+from basicsr.utils.registry import DATASET_REGISTRY
 
 from csd_basicsr.host.patches import patched
+from csd_basicsr.host.stock_depths import apply_depth
 from csd_basicsr.media.pixels import Pixels, to_float
-from csd_basicsr.storage.images import FileImage, StoredImage, decode, list_images, lmdb_key, read_lmdb
+from csd_basicsr.storage.images import FileImage, StoredImage, decode, is_lmdb, list_images, lmdb_key, read_lmdb
 from csd_basicsr.storage.lmdb_records import LMDB_MARKER
-from csd_basicsr.storage.pairs import Pair, check_images, check_pairs, find_pairs
+from csd_basicsr.storage.pairs import Pair, check_images, check_pairs, pair_all
+from csd_basicsr.storage.tables import read_list
+
+LIST_KEYS = ("meta_info_file", "meta_info")
 
 
 def repair_stock_datasets() -> ExitStack:
@@ -41,7 +47,7 @@ def decode_image(content: bytes, flag: str = "color", float32: bool = False) -> 
 
 
 def paired_paths(folders: Sequence[str], keys: Sequence[str], filename_tmpl: str = "{}") -> list[dict[str, str]]:
-    pairs = find_pairs(Path(folders[0]), Path(folders[1]), filename_tmpl)
+    pairs = pair_all(list_images(Path(folders[0])), list_images(Path(folders[1])), filename_tmpl)
     return [{f"{key}_path": image.path for key, image in zip(keys, pair, strict=True)} for pair in pairs]
 
 
@@ -51,7 +57,8 @@ def image_paths(folder: str, **_flags: Any) -> list[str]:
 
 def build_checked_dataset(opt: dict[str, Any]) -> Any:
     """Build a data set. The stock ones would meet a bad image mid-run, or crop a wrong reference without a word."""
-    dataset = basicsr.data.build_dataset(opt)
+    with _with_plain_lists(opt):
+        dataset = basicsr.data.build_dataset(opt)
     if opt["io_backend"]["type"] not in ("disk", "lmdb"):
         return dataset
     if type(dataset) is PairedImageDataset:
@@ -62,7 +69,32 @@ def build_checked_dataset(opt: dict[str, Any]) -> Any:
         master_only(check_pairs)(list(map(Pair, lows, highs, strict=True)), opt["scale"], **limits)
     elif type(dataset) is SingleImageDataset:
         master_only(check_images)(_images(opt, "lq", dataset.paths))
+    elif not type(dataset).__module__.startswith("csd_basicsr."):  # ours check their own images
+        master_only(_check_prepared_lmdbs)(opt)
+    apply_depth(dataset, opt)
     return dataset
+
+
+@contextmanager
+def _with_plain_lists(opt: dict[str, Any]) -> Iterator[None]:
+    """Give a stock data set a tidy copy of its list of images, since it reads only plain lines."""
+    is_stock = DATASET_REGISTRY.get(opt["type"]).__module__.startswith("basicsr.")
+    lists = {key: opt[key] for key in LIST_KEYS if is_stock and Path(opt.get(key) or "").is_file()}
+    with TemporaryDirectory() as scratch:
+        try:
+            for key, file in lists.items():
+                opt[key] = str(Path(scratch, key))
+                Path(opt[key]).write_text("".join(f"{line}\n" for line in read_list(Path(file))))
+            yield
+        finally:
+            opt.update(lists)
+
+
+def _check_prepared_lmdbs(opt: dict[str, Any]) -> None:
+    roots = [Path(root) for key, root in opt.items() if key.startswith("dataroot") and isinstance(root, str)]
+    for root in roots:
+        if is_lmdb(root) and (root / LMDB_MARKER).exists():
+            check_images(list_images(root))
 
 
 def _images(opt: dict[str, Any], side: str, paths: list[str]) -> list[StoredImage]:

@@ -1,8 +1,6 @@
 """From exposure brackets to pairs: each dark frame, with the exposure fusion of its whole scene as the reference."""
 
-import csv
 import math
-from collections import Counter
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
@@ -13,7 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from csd_basicsr.errors import CSDError, listing
+from csd_basicsr.errors import CSDError
 from csd_basicsr.media.pixels import Pixels, shrunk, to_float
 from csd_basicsr.preparation.scenes import fingerprint
 from csd_basicsr.storage.images import StoredImage, encode, list_images_below
@@ -60,18 +58,6 @@ def scenes_in(folder: Path) -> tuple[list[Scene], list[str]]:
     if not frames:
         raise CSDError(f"{folder} needs a sub-folder of exposures for each scene, or a table of them under --scenes.")
     return [Scene(name, tuple(each)) for name, each in frames.items()], others
-
-
-def scenes_listed(folder: Path, table: Path) -> list[Scene]:
-    """The table's columns are `scene`, `split` and `frames`, which holds file names with spaces between them."""
-    images = {Path(image.path).relative_to(folder).as_posix(): image for image in list_images_below(folder)[0]}
-    rows = list(csv.DictReader(table.read_text("utf-8-sig", errors="replace").splitlines(), restval=""))
-    if not rows or not all(row.get("scene") and row.get("split") in SPLITS and row.get("frames") for row in rows):
-        raise CSDError(f"{table} needs the columns scene, split ({', '.join(SPLITS)}) and frames, all filled.")
-    uses = Counter(name for row in rows for name in row["frames"].split())
-    if wrong := [name for name, count in uses.items() if count > 1 or name not in images]:
-        raise CSDError(listing(f"{table} names frames twice, or that are not in {folder}:", wrong))
-    return [Scene(row["scene"], tuple(images[name] for name in row["frames"].split()), row["split"]) for row in rows]
 
 
 def inspect(scene: Scene) -> Bracket:

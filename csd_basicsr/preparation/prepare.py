@@ -9,15 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from csd_basicsr.errors import CSDError, listing
+from csd_basicsr.media.bit_depth import SENSOR_BITS
 from csd_basicsr.media.pixels import Pixels
 from csd_basicsr.preparation import brackets, scenes
 from csd_basicsr.preparation.archives import open_source
 from csd_basicsr.preparation.downscaling import ScaledImage
 from csd_basicsr.preparation.layouts import LAYOUTS, Part, find_part
-from csd_basicsr.storage.depths import depth_of
+from csd_basicsr.preparation.scene_tables import scenes_listed
+from csd_basicsr.storage.depths import at_depth, depth_of
 from csd_basicsr.storage.images import Location, StoredImage, is_image, list_images, list_images_below, lmdb_key
 from csd_basicsr.storage.lmdb_writer import LONGEST_KEY, claiming, write_dataset
-from csd_basicsr.storage.pairs import Pair, check_sizes, examine, find_pairs, match
+from csd_basicsr.storage.names import NOT_INSIDE, stays_inside
+from csd_basicsr.storage.pairs import Pair, check_sizes, examine, match, pair_all
 
 VAL_SHARE, MOST_VAL = 0.05, 100
 Sample = tuple[StoredImage, ...]  # a pair, or one image
@@ -57,19 +60,23 @@ class Preparation(NamedTuple):
     def paired(self, name: str, low: Path, high: Path) -> None:
         with self._claiming(name, low, high):
             self._mention_strays(low, high)
-            self._write_pairs(name, find_pairs(low, high), [])
+            self._write_pairs(name, pair_all(list_images(low), list_images(high)), [])
 
     def unpaired(self, name: str, dark: Path, normal: Path) -> None:
         with self._claiming(name, dark, normal):
             self._mention_strays(dark, normal)
-            darks, normals = ([(each,) for each in list_images(side)] for side in (dark, normal))
+            sides = list_images(dark), list_images(normal)
+            bits = depth_of(sides[1] + sides[0])
+            darks, normals = ([(at_depth(image, bits),) for image in side] for side in sides)
             train, val = self._split(darks, examine(_inspect, darks + normals)[: len(darks)])
-            self._write(name, {"train/low": train, "train/high": normals, "val/low": val})
+            self._write(name, {"train/low": train, "train/high": normals, "val/low": val}, bits)
 
     def brackets(self, name: str, folder: Path, table: Path | None = None) -> None:
         with self._claiming(name, folder):
-            found, others = (brackets.scenes_listed(folder, table), []) if table else brackets.scenes_in(folder)
+            found, others = (scenes_listed(folder, table), []) if table else brackets.scenes_in(folder)
             self._mention(folder, others, "not being a scene's images")
+            bits = depth_of([frame for scene in found for frame in scene.frames])
+            found = [scene._replace(frames=tuple(at_depth(frame, bits) for frame in scene.frames)) for scene in found]
             inspected = list(zip(found, examine(brackets.inspect, found), strict=True))
             if left_out := [f"{scene.name}: {bracket.problem}" for scene, bracket in inspected if bracket.problem]:
                 self.say(listing("Left out these scenes:", left_out))
@@ -82,21 +89,24 @@ class Preparation(NamedTuple):
             }
             if not table:
                 splits["train"], splits["val"] = self._split(samples, [fingerprint for _, _, fingerprint in pairs])
-            self._write_splits(name, splits)
+            self._write_splits(name, splits, bits)
 
     def photos(self, name: str, folder: Path) -> None:
         """A test set without references."""
         with self._claiming(name, folder):
             images, others = list_images_below(folder)
             self._mention(folder, others)
-            samples: list[Sample] = [(image,) for image in images]
+            bits = depth_of(images)
+            samples: list[Sample] = [(at_depth(image, bits),) for image in images]
             examine(_inspect, samples)
-            self._write(name, {"test/low": samples})
+            self._write(name, {"test/low": samples}, bits)
 
     def _destination(self, name: str) -> Path:
         return self.output / (name if self.downscale == 1 else f"{name}-x{self.downscale}")
 
     def _claiming(self, name: str, *sources: Path) -> AbstractContextManager[None]:
+        if not stays_inside(name):
+            raise CSDError(f"--name {NOT_INSIDE}.")
         return claiming(self._destination(name), sources, self.overwrite)
 
     def _mention_strays(self, *folders: Location) -> None:
@@ -122,12 +132,14 @@ class Preparation(NamedTuple):
         return pairs
 
     def _write_pairs(self, name: str, pairs: list[Pair], test: list[Pair]) -> None:
+        bits = depth_of([pair.high for pair in pairs + test] + [pair.low for pair in pairs + test])
+        pairs, test = _at_depth(pairs, bits), _at_depth(test, bits)
         train, val = self._split(pairs, examine(_inspect, pairs + test)[: len(pairs)])
-        self._write_splits(name, {"train": train, "val": val, "test": test})
+        self._write_splits(name, {"train": train, "val": val, "test": test}, bits)
 
-    def _write_splits(self, name: str, splits: dict[str, Sequence[Sample]]) -> None:
+    def _write_splits(self, name: str, splits: dict[str, Sequence[Sample]], bits: int | None) -> None:
         databases = {f"{split}/{side}": samples for split, samples in splits.items() for side in Pair._fields}
-        self._write(name, databases)
+        self._write(name, databases, bits)
 
     def _split(self, samples: Sequence[Sample], fingerprints: list[Pixels]) -> tuple[list[Sample], list[Sample]]:
         wanted = min(math.ceil(VAL_SHARE * len(samples)), MOST_VAL) if self.val_count is None else self.val_count
@@ -137,21 +149,26 @@ class Preparation(NamedTuple):
         train = [sample for index, sample in enumerate(samples) if index not in held]
         return train, [samples[index] for index in sorted(held)]
 
-    def _write(self, name: str, databases: dict[str, Sequence[Sample]]) -> None:
+    def _write(self, name: str, databases: dict[str, Sequence[Sample]], bits: int | None) -> None:
         """A pair goes by the dark image's name in both of its databases, as BasicSR needs."""
-        bits = depth_of(image for samples in databases.values() for sample in samples for image in sample)
         contents = {
             database: {sample[0].name: self._side(sample, database.endswith("low")) for sample in samples}
             for database, samples in databases.items()
             if samples
         }
         write_dataset(self._destination(name), contents, bits)
+        if bits in SENSOR_BITS:
+            self.say(f"The 16-bit pictures use only {bits} of their bits, and were scaled to fill all 16.")
         sizes = [f"{database}.lmdb: {len(images)} images" for database, images in contents.items()]
         self.say(listing(f"Wrote {self._destination(name)}:", sizes))
 
     def _side(self, sample: Sample, is_low: bool) -> StoredImage:
         image = sample[0 if is_low else -1]
         return image if self.downscale == 1 else ScaledImage(image.name, image.path, image, self.downscale, is_low)
+
+
+def _at_depth(pairs: list[Pair], bits: int | None) -> list[Pair]:
+    return [Pair(at_depth(low, bits), at_depth(high, bits)) for low, high in pairs]
 
 
 def _check_name(sample: Sample) -> None:

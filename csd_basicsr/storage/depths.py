@@ -1,7 +1,8 @@
 """Applying the rule of `media/bit_depth.py` to the stored images of a set."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from csd_basicsr.errors import CSDError
@@ -10,10 +11,16 @@ from csd_basicsr.storage.images import StoredImage
 
 # How a BMP, a JPEG, a WebP, a GIF, and a PNG of up to 8 bits begin. These need no decoding to be ruled out.
 EIGHT_BIT_START = re.compile(rb"BM|\xff\xd8\xff|RIFF|GIF8|\x89PNG.{20}[\x01-\x08]", re.DOTALL)
+LARGE_SET, SAMPLED = 10_000, 1000  # images
 
 
-def depth_of(images: Iterable[StoredImage]) -> int | None:
+def depth_of(images: Sequence[StoredImage]) -> int | None:
     """Return how many bits a set's 16-bit pictures use, or None if it has none. It is quickest with lit ones first."""
+    if len(images) > LARGE_SET:
+        # Looking at the start of every picture would bring much of a large LMDB from the disk.
+        sample = images[:: len(images) // SAMPLED]
+        if all(not image.record and has_eight_bits(image) for image in sample):
+            return None
     return bits_of_set(map(_bits_needed_by, images))
 
 
@@ -26,16 +33,23 @@ def at_depth(image: StoredImage, bits: int | None) -> StoredImage:
 
 def as_one_set(*sides: Sequence[StoredImage]) -> list[list[StoredImage]]:
     """Return each side of a set, with the depth of the whole set applied to it."""
-    bits = depth_of(image for side in sides for image in side)
+    bits = depth_of([image for side in sides for image in side])
     return [[at_depth(image, bits) for image in side] for side in sides]
+
+
+def has_eight_bits(image: StoredImage) -> bool:
+    """Tell whether the image's header shows that it has no more than 8 bits."""
+    with suppress(CSDError, OSError):
+        return bool(EIGHT_BIT_START.match(image.first_bytes()))
+    return False
 
 
 def _bits_needed_by(image: StoredImage) -> int | None:
     if image.record:
         return image.record.source_bits
+    if has_eight_bits(image):
+        return None
     try:
-        if EIGHT_BIT_START.match(image.first_bytes()):
-            return None
         return bits_needed(replace(image, bits=ALL_BITS).pixels())
-    except CSDError, OSError:
+    except CSDError:
         return None  # whoever checks or uses the image names it, together with the other bad ones

@@ -21,8 +21,8 @@ from csd_basicsr.media.bit_depth import ALL_BITS, with_all_bits
 from csd_basicsr.media.formats import ImageFormat, format_named, read_frames
 from csd_basicsr.media.pixels import Pixels, check_pixels, colours_of, to_float
 from csd_basicsr.storage import bitmaps
-from csd_basicsr.storage.lmdb_environments import close_if_replaced, environment_of, value_in
-from csd_basicsr.storage.lmdb_records import ValueRecord, read_records
+from csd_basicsr.storage.lmdb_environments import close_if_replaced, environment_of, has_key, value_in
+from csd_basicsr.storage.lmdb_records import RESTORE, ValueRecord, read_records
 from csd_basicsr.storage.walking import files_below
 
 Location = Path | zipfile.Path
@@ -98,6 +98,11 @@ class StoredImage(ABC):
         """
         yield self.pixels()
 
+    def unchecked_pixels(self) -> Pixels:
+        """Return what `viewed` lends, to keep."""
+        with self.viewed() as pixels:
+            return pixels if pixels.flags.owndata else pixels.copy()
+
     def _decoded(self) -> Pixels:
         return decode(self.content())
 
@@ -160,13 +165,17 @@ class LmdbImage(StoredImage):
             yield pixels
 
     def size(self) -> tuple[int, int]:
-        with self._named_in_errors(), value_in(self.database, self.key) as value:
-            self._check(value)
+        with self._named_in_errors():
+            if self.record:
+                with value_in(self.database, self.key) as value:
+                    self._check(value)
+            elif not has_key(self.database, self.key):
+                raise CSDError("it is in meta_info.txt, but not in the database")
         return self.listed_size
 
     def _check(self, value: memoryview) -> None:
         if self.record and zlib.crc32(value) != self.record.crc32:
-            raise CSDError("it is damaged, as its checksum shows. Copy or prepare the set again.")
+            raise CSDError(f"it is damaged, as its checksum shows. {RESTORE}")
 
     def __str__(self) -> str:
         return str(self.database / self.name)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import lmdb
 
 from csd_basicsr.errors import CSDError
+from csd_basicsr.storage.lmdb_records import RESTORE
 
 type FileIdentity = tuple[int, int] | Path
 
@@ -41,7 +42,16 @@ def value_in(database: Path, key: str) -> Iterator[memoryview]:
                 raise CSDError(f"The LMDB {database} has no key {key!r}, so it is damaged or incomplete.")
             yield value
     except lmdb.Error as error:
-        raise CSDError(f"The LMDB {database} is damaged ({error}); copy or prepare it again.") from error
+        raise _damaged(database, error) from error
+
+
+def has_key(database: Path, key: str) -> bool:
+    """Look a key up without reading its value."""
+    try:
+        with environment_of(database).begin() as transaction:
+            return bool(transaction.cursor().set_key(key.encode()))
+    except lmdb.Error as error:
+        raise _damaged(database, error) from error
 
 
 def close_if_replaced(database: Path) -> None:
@@ -57,6 +67,10 @@ def used_bytes(environment: Any) -> int:
     return pages * environment.stat()["psize"]
 
 
+def _damaged(database: Path, error: lmdb.Error) -> CSDError:
+    return CSDError(f"The LMDB {database} is damaged ({error}). {RESTORE}")
+
+
 def _opened_as(identity: FileIdentity) -> Opened | None:
     return next((opened for opened in _OPENED.values() if opened.identity == identity), None)
 
@@ -70,10 +84,12 @@ def _open(database: Path) -> Any:
     try:
         # Unlike BasicSR we read ahead: an image spans hundreds of pages, which would leave the disk one by one.
         environment = lmdb.open(str(database), readonly=True, lock=False, readahead=True)
+    except (lmdb.InvalidError, lmdb.CorruptedError) as error:
+        raise _damaged(database, error) from error
     except lmdb.Error as error:
         raise CSDError(f"Cannot open the LMDB {error}") from error
     # Reading past the end of a half-copied file would kill the process with a bus error.
     if (database / "data.mdb").stat().st_size < used_bytes(environment):
         environment.close()
-        raise CSDError(f"The LMDB {database} is cut off; copy or prepare it again.")
+        raise CSDError(f"The LMDB {database} is cut off. {RESTORE}")
     return environment

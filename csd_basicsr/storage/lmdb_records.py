@@ -8,6 +8,7 @@ from csd_basicsr.errors import CSDError
 from csd_basicsr.storage.atomic import write_json
 
 LMDB_FORMAT, LMDB_MARKER = 1, "csd_format.json"
+RESTORE = "Copy the set again, or delete it and prepare it again."
 
 
 class ValueRecord(NamedTuple):
@@ -35,4 +36,4 @@ def read_records(database: Path) -> Records | None:
             raise CSDError(f"{database} was written by a newer csd_basicsr; upgrade to read it.")
         return {key: ValueRecord(**fields) for key, fields in content.get("values", {}).items()}
     except (ValueError, LookupError, TypeError) as error:
-        raise CSDError(f"{marker} is damaged; copy or prepare the set again.") from error
+        raise CSDError(f"{marker} is damaged. {RESTORE}") from error

@@ -1,10 +1,11 @@
 """Writing a data set as BasicSR-format LMDBs, whole or not at all."""
 
 import glob
+import re
 import shutil
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,16 +17,19 @@ import numpy as np
 from csd_basicsr.errors import CSDError
 from csd_basicsr.media.bit_depth import with_all_bits
 from csd_basicsr.media.pixels import Pixels
-from csd_basicsr.storage.atomic import write_json
+from csd_basicsr.storage.atomic import explained, write_json
 from csd_basicsr.storage.fingerprints import pixel_digest
 from csd_basicsr.storage.images import LmdbValue, StoredImage, decode, encode, lmdb_key
 from csd_basicsr.storage.lmdb_environments import used_bytes
 from csd_basicsr.storage.lmdb_records import LMDB_FORMAT, LMDB_MARKER, Records, ValueRecord, write_records
 from csd_basicsr.storage.locks import owning
+from csd_basicsr.storage.ownership import check_folder, record_folder
 from csd_basicsr.storage.pairs import in_parallel
 
 LONGEST_KEY = 511  # bytes, LMDB's limit
 SPARE_BYTES = 2**24  # in the memory map, for the pages of the index
+DATABASE = r"(train|val|test)/(low|high)\.lmdb"
+PREPARED_FILE = re.compile(rf"({DATABASE}/)?csd_format\.json|{DATABASE}/(data\.mdb|meta_info\.txt)")
 
 
 class Value(NamedTuple):
@@ -37,7 +41,9 @@ class Value(NamedTuple):
 @contextmanager
 def claiming(destination: Path, sources: Sequence[Path], overwrite: bool) -> Iterator[None]:
     """Own the destination, if it may be written."""
-    with owning(destination):
+    with ExitStack() as held:
+        with explained(destination):
+            held.enter_context(owning(destination))
         _check_destination(destination, sources, overwrite)
         yield
 
@@ -45,10 +51,25 @@ def claiming(destination: Path, sources: Sequence[Path], overwrite: bool) -> Ite
 def _check_destination(destination: Path, sources: Sequence[Path], overwrite: bool) -> None:
     if any(source.resolve().is_relative_to(destination.resolve()) for source in sources):
         raise CSDError(f"The source lies inside {destination}, which prepare would replace.")
-    if destination.exists() and not (destination / LMDB_MARKER).exists():
-        raise CSDError(f"{destination} exists, and prepare did not make it. Move it away first.")
+    _check_is_ours(destination)
     if destination.exists() and not overwrite:
         raise CSDError(f"{destination} is prepared already. Add --overwrite to make it again.")
+
+
+def _check_is_ours(destination: Path) -> None:
+    def is_earlier(file: Path) -> bool:
+        """Earlier versions recorded no files, but put a marker beside each one that they wrote."""
+        has_our_name = PREPARED_FILE.fullmatch(file.relative_to(destination).as_posix())
+        return bool(has_our_name) and file.with_name(LMDB_MARKER).exists()
+
+    def is_lock(file: Path) -> bool:
+        return file.name == "lock.mdb"  # any program that opens a database may write it
+
+    if destination.is_symlink():
+        raise CSDError(f"{destination} is a link, which prepare would replace. Give the set's real place with -o.")
+    if destination.exists() and not (destination / LMDB_MARKER).exists():
+        raise CSDError(f"{destination} exists, and prepare did not make it. Move it away first.")
+    check_folder(destination, is_earlier, is_disposable=is_lock)
 
 
 def write_dataset(destination: Path, databases: Mapping[str, Mapping[str, StoredImage]], bits: int | None) -> None:
@@ -59,11 +80,13 @@ def write_dataset(destination: Path, databases: Mapping[str, Mapping[str, Stored
     prefix = f".{destination.name}.partial-"
     for abandoned in destination.parent.glob(f"{glob.escape(prefix)}*"):  # by a process that was killed
         shutil.rmtree(abandoned)
-    with TemporaryDirectory(prefix=prefix, dir=destination.parent) as scratch:
+    with explained(destination), TemporaryDirectory(prefix=prefix, dir=destination.parent) as scratch:
         built = Path(scratch, "new")
         for name, images in databases.items():
             _write_lmdb(built / f"{name}.lmdb", images, name, bits)
         write_json(built / LMDB_MARKER, {"format": LMDB_FORMAT})
+        record_folder(built)
+        _check_is_ours(destination)  # again, since a file may have been put there meanwhile
         if destination.exists():
             destination.rename(Path(scratch, "old"))
         built.rename(destination)
@@ -74,7 +97,8 @@ def _write_lmdb(path: Path, images: Mapping[str, StoredImage], label: str, bits:
     records: Records = {}
     values = in_parallel(partial(_value_for, bits=bits), list(images.values()), label)
     try:
-        with lmdb.open(str(path), sync=False) as environment, (path / "meta_info.txt").open("w") as meta:
+        # Without lock.mdb, which is written through a memory map: on a full disk, that ends in a bus error.
+        with lmdb.open(str(path), sync=False, lock=False) as environment, (path / "meta_info.txt").open("w") as meta:
             for key, value in zip(map(lmdb_key, images), values, strict=True):
                 # On Windows the file is as large as its map, so the file's size does not tell what is in use.
                 environment.set_mapsize(used_bytes(environment) + len(value.content) + SPARE_BYTES)

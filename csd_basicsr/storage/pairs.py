@@ -11,13 +11,13 @@ import cv2
 from tqdm import tqdm
 
 from csd_basicsr.errors import CSDError, listing
+from csd_basicsr.storage.ambiguity import refuse_if_ambiguous
 from csd_basicsr.storage.depths import as_one_set
 from csd_basicsr.storage.images import Location, StoredImage, list_images
 from csd_basicsr.storage.names import folded
+from csd_basicsr.storage.spellings import scene_of_reference, without_role
+from csd_basicsr.storage.tables import read_list
 
-ROLE = "low|dark|input|lq|high|normal|target|gt"
-ROLE_AT_EITHER_END = re.compile(rf"^({ROLE})[-_. ]*|[-_. ]*({ROLE})$")
-EXPOSURE_TIME = re.compile(r"(_\d\d)?_[\d.]+m?s$")
 SHAPE_AT_THE_END = re.compile(r" \(\d+, ?\d+, ?\d+\)( \d+)?$")
 
 
@@ -27,8 +27,13 @@ class Pair(NamedTuple):
 
 
 def find_pairs(low: Location, high: Location, low_template: str = "{}") -> list[Pair]:
-    """Every pair of two folders or LMDBs, sorted by name. An image without a partner is an error."""
-    pairs, unmatched = match(*_sides(low, high), low_template)
+    """Return every pair of two folders or LMDBs, sorted by name, with the set's bit depth applied."""
+    return pair_all(*_sides(low, high), low_template)
+
+
+def pair_all(lows: Sequence[StoredImage], highs: Sequence[StoredImage], low_template: str = "{}") -> list[Pair]:
+    """Return the pairs, sorted by name. An image without a partner is an error."""
+    pairs, unmatched = match(lows, highs, low_template)
     if unmatched:
         raise CSDError(listing("These images have no partner, or more than one:", unmatched))
     return pairs
@@ -41,8 +46,7 @@ def listed_pairs(low: Location, high: Location, low_template: str, meta_info_fil
     for pair in pairs:
         for name in {pair.low.name, pair.high.name}:
             by_name[name].append(pair)
-    lines = meta_info_file.read_text("utf-8-sig", errors="replace").splitlines()
-    names = [SHAPE_AT_THE_END.sub("", line.strip()) for line in lines if line.strip()]
+    names = [SHAPE_AT_THE_END.sub("", line) for line in read_list(meta_info_file)]
     found = [by_name.get(name) or by_name.get(name.removesuffix(PurePath(name).suffix)) for name in names]
     if (unknown := [name for name, pair in zip(names, found, strict=True) if not pair]) or not names:
         raise CSDError(listing(f"{meta_info_file} is empty, or names images that are in no pair:", unknown))
@@ -58,9 +62,24 @@ def _sides(low: Location, high: Location) -> tuple[list[StoredImage], list[Store
 def match(
     lows: Sequence[StoredImage], highs: Sequence[StoredImage], low_template: str = "{}"
 ) -> tuple[list[Pair], list[str]]:
-    """Pair equal names first, then ever looser likenesses, but never one that is ambiguous. Also list the rest."""
+    """Return the pairs, and the images that are in none. Names that can be read in two ways are refused."""
+    pairs, unmatched = likeliest_pairs(lows, highs, low_template)
+    check_unambiguous(pairs, highs, low_template)
+    return pairs, unmatched
+
+
+def check_unambiguous(pairs: Sequence[Pair], highs: Sequence[StoredImage], low_template: str = "{}") -> None:
+    """Refuse pairs whose names fit other partners too. Equal names leave no doubt."""
+    if any(without_role(low.name) != without_role(low_template.format(high.name)) for low, high in pairs):
+        refuse_if_ambiguous([pair.low for pair in pairs], [pair.high for pair in pairs], highs)
+
+
+def likeliest_pairs(
+    lows: Sequence[StoredImage], highs: Sequence[StoredImage], low_template: str = "{}"
+) -> tuple[list[Pair], list[str]]:
+    """Pair equal names first, then ever looser likenesses, but never one that two images have. Also list the rest."""
     pairs = []
-    for simplify in (str, folded, _without_role):
+    for simplify in (str, folded, without_role):
         groups: dict[str, tuple[list[StoredImage], list[StoredImage]]] = defaultdict(lambda: ([], []))
         for image in lows:
             groups[simplify(image.name)][0].append(image)
@@ -83,18 +102,14 @@ def _exposures(lows: Sequence[StoredImage], highs: Sequence[StoredImage]) -> lis
     """Several for one reference: `7_a` and `7_b` for `7`, or SID's `7_00_0.1s` and `7_01_0.04s` for `7_00_10s`."""
     scenes = defaultdict(list)
     for image in highs:
-        scenes[_without_role(EXPOSURE_TIME.sub("", image.name))].append(image)
+        scenes[scene_of_reference(image.name)].append(image)
     pairs = []
     for image in lows:
-        name = _without_role(image.name)
+        name = without_role(image.name)
         starts = (name[: gap.start()] for gap in reversed(list(re.finditer(r"[-_ ]", name))))
         found = next((scenes[start] for start in starts if start in scenes), [])
         pairs += [Pair(image, *found)] if len(found) == 1 else []
     return pairs
-
-
-def _without_role(name: str) -> str:
-    return ROLE_AT_EITHER_END.sub("", folded(name))
 
 
 def check_pairs(pairs: Sequence[Pair], scale: int, spare: int = 0, crop: int = 0) -> None:

@@ -1,0 +1,66 @@
+"""The table under `--scenes`, which gives each scene's split and frames."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+
+from csd_basicsr.errors import CSDError, listing
+from csd_basicsr.preparation.brackets import SPLITS, Scene
+from csd_basicsr.storage.images import StoredImage, is_image, list_images_below
+from csd_basicsr.storage.tables import Row, read_table
+
+COLUMNS = ("scene", "split", "frames")
+BETWEEN_FRAMES = re.compile(r"""([\s,;|"']+)""")
+
+
+def scenes_listed(folder: Path, table: Path) -> list[Scene]:
+    """Return the table's scenes, whose frames it names by their paths from the folder."""
+    rows = read_table(table, COLUMNS)
+    problems = [f"line {row.line}: {problem}" for row in rows if (problem := _problem_of(row))]
+    if problems or not rows:
+        heading = f"{table} needs the columns scene, split ({', '.join(SPLITS)}) and frames, all filled:"
+        raise CSDError(listing(heading, problems or ["it has no rows"]))
+
+    images = _by_path(folder)
+    frames = [_frame_names(row.cells["frames"]) for row in rows]
+    uses = Counter(name for names in frames for name in names)
+    if wrong := [name for name, count in uses.items() if count > 1 or name not in images]:
+        raise CSDError(listing(f"{table} names frames twice, or that are not in {folder}:", wrong))
+    return [
+        Scene(row.cells["scene"], tuple(images[name] for name in names), row.cells["split"].lower())
+        for row, names in zip(rows, frames, strict=True)
+    ]
+
+
+def _problem_of(row: Row) -> str | None:
+    if empty := [column for column in COLUMNS if not row.cells[column]]:
+        return f"it has no {' and no '.join(empty)}"
+    if row.cells["split"].lower() not in SPLITS:
+        return f"its split is {row.cells['split']!r}"
+    if stray := [cell for cell in row.unheaded if is_image(cell)]:
+        return f"{stray[0]} is in no column; put all of a scene's frames in one cell"
+    return None
+
+
+def _by_path(folder: Path) -> Mapping[str, StoredImage]:
+    images, _ = list_images_below(folder)
+    return {_plain(Path(image.path).relative_to(folder).as_posix()): image for image in images}
+
+
+def _frame_names(cell: str) -> list[str]:
+    """Split a cell after each image's extension, so that a name may hold spaces."""
+    names, name = [], ""
+    for part in BETWEEN_FRAMES.split(_plain(cell)):
+        if name or not BETWEEN_FRAMES.fullmatch(part):
+            name += part
+        if is_image(name):
+            names.append(name)
+            name = ""
+    return [*names, name] if name else names
+
+
+def _plain(path: str) -> str:
+    """Spell a path in one way, whichever system wrote it."""
+    return unicodedata.normalize("NFC", path).replace("\\", "/").replace("\N{NO-BREAK SPACE}", " ")

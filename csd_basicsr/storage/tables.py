@@ -1,0 +1,85 @@
+"""Reading tables and lists in the forms in which people and their spreadsheets save them."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+import charset_normalizer
+
+from csd_basicsr.errors import CSDError
+
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]  # what spreadsheets and Windows write
+DELIMITERS = ",;\t|"
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
+LIST_DELIMITER_LINE = re.compile(r"sep=.?", re.IGNORECASE)
+
+
+class Row(NamedTuple):
+    line: int
+    cells: dict[str, str]  # by the wanted columns
+    unheaded: list[str]  # the filled cells that are in no column at all
+
+
+def read_table(file: Path, columns: Sequence[str]) -> list[Row]:
+    """Return the filled rows below the header, which is the first row that has these lower-case `columns`.
+
+    The delimiter is whichever one gives such a row. Titles above the header and other columns are ignored.
+    """
+    text = _text_of(file)
+    for delimiter in DELIMITERS:
+        rows = _filled_rows(file, text, delimiter)
+        for index, (_, cells) in enumerate(rows):
+            header = [cell.casefold() for cell in cells]
+            if set(columns) <= set(header):
+                return _rows_under(file, header, rows[index + 1 :], columns)
+    start = text.strip().partition("\n")[0].strip()[:80]
+    found = f"it starts with {start!r}" if start else "it is empty"
+    raise CSDError(f"{file} needs the columns {', '.join(columns)}, but no row names them all; {found}.")
+
+
+def read_list(file: Path) -> list[str]:
+    """Return the filled lines, without the quotes and the empty cells that a spreadsheet puts around a lone column."""
+    lines = [line.strip().strip(DELIMITERS + " ") for line in _text_of(file).splitlines()]
+    lines = [line for line in lines if line and not LIST_DELIMITER_LINE.fullmatch(line)]
+    return [_unquoted(line).strip() for line in lines if _unquoted(line).strip()]
+
+
+def _text_of(file: Path) -> str:
+    if PurePath(file).suffix.lower() in WORKBOOKS:
+        raise CSDError(f"{file} is a workbook. Save its sheet as CSV.")
+    text = charset_normalizer.from_path(file, cp_isolation=ENCODINGS, threshold=1).best()
+    if text is None:
+        raise CSDError(f"{file} is not text that we can read. Save it as CSV in UTF-8.")
+    return str(text)
+
+
+def _filled_rows(file: Path, text: str, delimiter: str) -> list[tuple[int, list[str]]]:
+    """Return each row that holds anything, with the number of the line on which it ends."""
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+    try:
+        rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    except csv.Error as error:
+        raise CSDError(f"{file} is not a CSV table; at line {reader.line_num}: {error}.") from error
+    return [(line, cells) for line, cells in rows if any(cells)]
+
+
+def _rows_under(file: Path, header: list[str], rows: list[tuple[int, list[str]]], columns: Sequence[str]) -> list[Row]:
+    if repeated := [column for column in columns if header.count(column) > 1]:
+        raise CSDError(f"{file} has the column {repeated[0]} twice.")
+    table = []
+    for line, cells in rows:
+        if [cell.casefold() for cell in cells] == header:
+            continue  # two tables were joined
+        by_heading = dict(zip(header, cells, strict=False))
+        unheaded = [cell for place, cell in enumerate(cells) if cell and not any(header[place : place + 1])]
+        table.append(Row(line, {column: by_heading.get(column, "") for column in columns}, unheaded))
+    return table
+
+
+def _unquoted(line: str) -> str:
+    if line.startswith('"') and line.endswith('"'):
+        return line[1:-1].replace('""', '"')
+    return line
