@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from basicsr.utils import get_root_logger
-
 from csd_basicsr.errors import listing
 from csd_basicsr.media.bit_depth import SENSOR_BITS, bits_of_set
 from csd_basicsr.storage.depths import at_depth, depth_of
@@ -38,11 +36,11 @@ def _images_in(location: Path | None) -> list[StoredImage]:
         return []
     images, others = list_images_below(location)
     if others:
-        get_root_logger().warning(listing(f"Left out of {location}, not being images that we read:", others))
+        print(listing(f"Left out of {location}, not being images that we read:", others))
     return images
 
 
 def _scaled(images: list[StoredImage], bits: int | None, location: Path | None) -> list[StoredImage]:
     if images and bits in SENSOR_BITS:
-        get_root_logger().info(f"Any 16-bit pictures in {location} are taken to use {bits} of their bits.")
+        print(f"Any 16-bit pictures in {location} are taken to use {bits} of their bits.")
     return [at_depth(image, bits) for image in images]

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from basicsr.utils import FileClient
-from torch.utils.data import Dataset
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.media.bit_depth import SENSOR_BITS, with_all_bits
@@ -30,7 +29,7 @@ class ScalingClient:
         return encode(with_all_bits(decode(content), self.bits)) if side in self.sides else content
 
 
-def apply_depth(dataset: Dataset[Any], opt: dict[str, Any]) -> None:
+def apply_depth(dataset: Any, opt: dict[str, Any]) -> None:
     """Have a stock data set scale its pictures, if they need it. A plugin's own way of reading is left alone."""
     if not type(dataset).__getitem__.__module__.startswith("basicsr."):
         return
@@ -44,7 +43,7 @@ def apply_depth(dataset: Dataset[Any], opt: dict[str, Any]) -> None:
             f"The pictures of {opt['name']} use {bits} of their 16 bits, and {opt['type']} would read them as black. "
             "Scale them to fill all 16."
         )
-    dataset.file_client = ScalingClient(opt["io_backend"], bits, unscaled)
+    dataset.file_client = ScalingClient(dataset.io_backend_opt, bits, unscaled)
 
 
 def _images_in(root: Path) -> list[StoredImage]:

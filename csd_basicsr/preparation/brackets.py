@@ -1,6 +1,5 @@
 """From exposure brackets to pairs: each dark frame, with the exposure fusion of its whole scene as the reference."""
 
-import math
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
@@ -13,6 +12,8 @@ import numpy as np
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.media.pixels import Pixels, shrunk, to_float
+from csd_basicsr.preparation.alignment import misalignment
+from csd_basicsr.preparation.leaks import view_of
 from csd_basicsr.preparation.scenes import fingerprint
 from csd_basicsr.storage.images import StoredImage, encode, list_images_below
 from csd_basicsr.storage.pairs import Pair
@@ -20,7 +21,7 @@ from csd_basicsr.storage.pairs import Pair
 DARKEST, BRIGHTEST = 3 / 255, 70 / 255  # the mean of a frame that is worth learning from
 SPLITS = ("train", "val", "test")
 MOST_PIXELS = 400_000_000  # in all of a scene's frames; fusion takes about 50 bytes for each
-COMPARED_SIDE, MOST_SHIFT, LEAST_LIKENESS = 1024, 1.5, 0.1
+COMPARED_SIDE = 1024
 _ONE_AT_A_TIME = Lock()
 
 
@@ -35,6 +36,7 @@ class Bracket(NamedTuple):
 
     pairs: list[Pair]
     fingerprint: Pixels
+    view: Pixels
     problem: str = ""  # why there are no pairs
 
 
@@ -73,21 +75,14 @@ def inspect(scene: Scene) -> Bracket:
     small.sort(key=np.mean)
     reference = Fusion(scene.name, scene.name, scene.frames)
     pairs = [Pair(frame, reference) for frame in dark]
-    mark = fingerprint(sum(small[1:], small[0])[..., None])
+    mean = sum(small[1:], small[0]) / len(small)
+    bracket = Bracket([], fingerprint(mean[..., None]), view_of(mean))
     if not dark or small[-1].mean() <= BRIGHTEST:
-        return Bracket([], mark, "it needs a dark frame and a well-exposed one")
-    if any(_has_moved(*neighbours) for neighbours in pairwise(small)):
-        return Bracket([], mark, "the camera moved between its frames")
-    return Bracket(pairs, mark)
-
-
-def _has_moved(darker: Pixels, lighter: Pixels) -> bool:
-    """A frame that is nearly all black or white matches nothing, and so is no evidence."""
-    if min(darker.shape) < 2:
-        return False
-    window = cv2.createHanningWindow(darker.shape[::-1], cv2.CV_32F)
-    shift, likeness = cv2.phaseCorrelate(np.sqrt(darker), np.sqrt(lighter), window)
-    return bool(likeness > LEAST_LIKENESS and math.hypot(*shift) > MOST_SHIFT)
+        return bracket._replace(problem="it needs a dark frame and a well-exposed one")
+    for darker, lighter in pairwise(small):
+        if problem := misalignment(darker, lighter):
+            return bracket._replace(problem=problem)
+    return bracket._replace(pairs=pairs)
 
 
 @lru_cache(2)

@@ -31,6 +31,8 @@ LAYOUTS = {
     # FiveK circulates in several splits, so no count is the right one.
     "fivek": {"FiveK": {split: Part(split, "input", "target", None) for split in ("train", "test")}},
 }
+# A photo in both splits is refused, but for these, which must prepare as they were published even if they have one.
+MAY_REPEAT_PHOTOS = set(LAYOUTS["lol-v2"])
 
 
 def find_part(root: Location, part: Part) -> tuple[Location, Location] | None:

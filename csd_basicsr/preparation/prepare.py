@@ -11,12 +11,13 @@ import numpy as np
 from csd_basicsr.errors import CSDError, listing
 from csd_basicsr.media.bit_depth import SENSOR_BITS
 from csd_basicsr.media.pixels import Pixels
-from csd_basicsr.preparation import brackets, scenes
+from csd_basicsr.preparation import brackets, leaks, scenes
 from csd_basicsr.preparation.archives import open_source
 from csd_basicsr.preparation.downscaling import ScaledImage
-from csd_basicsr.preparation.layouts import LAYOUTS, Part, find_part
+from csd_basicsr.preparation.layouts import LAYOUTS, MAY_REPEAT_PHOTOS, Part, find_part
 from csd_basicsr.preparation.scene_tables import scenes_listed
 from csd_basicsr.storage.depths import at_depth, depth_of
+from csd_basicsr.storage.fingerprints import pixel_digest
 from csd_basicsr.storage.images import Location, StoredImage, is_image, list_images, list_images_below, lmdb_key
 from csd_basicsr.storage.lmdb_writer import LONGEST_KEY, claiming, write_dataset
 from csd_basicsr.storage.names import NOT_INSIDE, stays_inside
@@ -24,6 +25,12 @@ from csd_basicsr.storage.pairs import Pair, check_sizes, examine, match, pair_al
 
 VAL_SHARE, MOST_VAL = 0.05, 100
 Sample = tuple[StoredImage, ...]  # a pair, or one image
+
+
+class Inspected(NamedTuple):
+    path: str  # of the sample's first image
+    digest: str  # of that image's pixels
+    fingerprint: Pixels  # of the scene
 
 
 class Preparation(NamedTuple):
@@ -68,7 +75,8 @@ class Preparation(NamedTuple):
             sides = list_images(dark), list_images(normal)
             bits = depth_of(sides[1] + sides[0])
             darks, normals = ([(at_depth(image, bits),) for image in side] for side in sides)
-            train, val = self._split(darks, examine(_inspect, darks + normals)[: len(darks)])
+            inspected = examine(_inspect, darks + normals)
+            train, val = self._split(darks, [each.fingerprint for each in inspected[: len(darks)]])
             self._write(name, {"train/low": train, "train/high": normals, "val/low": val}, bits)
 
     def brackets(self, name: str, folder: Path, table: Path | None = None) -> None:
@@ -83,6 +91,11 @@ class Preparation(NamedTuple):
             pairs = [(pair, scene.split, each.fingerprint) for scene, each in inspected for pair in each.pairs]
             if not pairs:
                 raise CSDError(f"{folder} holds no scene that gives a pair.")
+            if table:
+                used = [(scene, bracket) for scene, bracket in inspected if bracket.pairs]
+                leaks.check_scenes_apart(
+                    [leaks.PlacedScene(scene.name, scene.split, each.view) for scene, each in used]
+                )
             examine(_check_name, samples := [pair for pair, _, _ in pairs])
             splits: dict[str, Sequence[Sample]] = {
                 split: [pair for pair, listed, _ in pairs if listed == split] for split in brackets.SPLITS
@@ -134,8 +147,19 @@ class Preparation(NamedTuple):
     def _write_pairs(self, name: str, pairs: list[Pair], test: list[Pair]) -> None:
         bits = depth_of([pair.high for pair in pairs + test] + [pair.low for pair in pairs + test])
         pairs, test = _at_depth(pairs, bits), _at_depth(test, bits)
-        train, val = self._split(pairs, examine(_inspect, pairs + test)[: len(pairs)])
+        inspected = examine(_inspect, pairs + test)
+        self._check_test_is_unseen(name, inspected[: len(pairs)], inspected[len(pairs) :])
+        train, val = self._split(pairs, [each.fingerprint for each in inspected[: len(pairs)]])
         self._write_splits(name, {"train": train, "val": val, "test": test}, bits)
+
+    def _check_test_is_unseen(self, name: str, train: list[Inspected], test: list[Inspected]) -> None:
+        """Only equal pixels count, because the published splits repeat scenes at other exposures."""
+        digests = ({each.path: each.digest for each in side} for side in (train, test))
+        if repeated := leaks.repeated_photos(*digests):
+            message = listing(f"These dark photos are in both the test set and the training set of {name}:", repeated)
+            if name not in MAY_REPEAT_PHOTOS:
+                raise CSDError(message)
+            self.say(message)
 
     def _write_splits(self, name: str, splits: dict[str, Sequence[Sample]], bits: int | None) -> None:
         databases = {f"{split}/{side}": samples for split, samples in splits.items() for side in Pair._fields}
@@ -176,10 +200,10 @@ def _check_name(sample: Sample) -> None:
         raise CSDError(f"{sample[0]} has too long a name for an LMDB")
 
 
-def _inspect(sample: Sample) -> Pixels:
+def _inspect(sample: Sample) -> Inspected:
     """Refuse a sample that training could not use, and fingerprint its scene."""
     _check_name(sample)
     pixels = [image.pixels() for image in sample]
     if isinstance(sample, Pair):
         check_sizes(sample, pixels[0].shape, pixels[1].shape)
-    return scenes.fingerprint(pixels[-1])
+    return Inspected(str(sample[0]), pixel_digest(pixels[0]), scenes.fingerprint(pixels[-1]))

@@ -140,16 +140,16 @@ def examine[Item, Result](
 ) -> list[Result]:
     """Apply `inspect` to every item, and report all that it refuses at once."""
 
-    def attempt(item: Item) -> Result | str:
+    def attempt(item: Item) -> Result | CSDError:
         try:
             return inspect(item)
         except CSDError as error:
-            return str(error)
+            return CSDError(str(error))  # without its traceback, which would keep the pixels in memory
 
     outcomes = list(in_parallel(attempt, items, doing))
-    if problems := [outcome for outcome in outcomes if isinstance(outcome, str)]:
+    if problems := [str(outcome) for outcome in outcomes if isinstance(outcome, CSDError)]:
         raise CSDError(listing("These images cannot be used:", list(dict.fromkeys(problems))))
-    return [outcome for outcome in outcomes if not isinstance(outcome, str)]
+    return [outcome for outcome in outcomes if not isinstance(outcome, CSDError)]
 
 
 def in_parallel[Item, Result](work: Callable[[Item], Result], items: Sequence[Item], doing: str) -> Iterator[Result]:

@@ -3,7 +3,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from support import write_brackets, write_image
+from support import scene, write_brackets, write_image
 
 from csd_basicsr.storage.pairs import find_pairs
 
@@ -77,3 +77,33 @@ def test_a_bad_folder_is_explained(basicsr):
     Path("scenes/1/0.png").write_bytes(b"")
     problems = basicsr("prepare", "brackets", "scenes", status=1).err
     assert "0 has frames of different sizes" in problems and "1/0.png is unreadable" in problems
+
+
+def textured(seed):
+    grain = cv2.GaussianBlur(np.random.default_rng(seed).uniform(0.2, 1.4, (240, 320)), (0, 0), 1.5)
+    return scene(seed, (240, 320)) * grain[..., None]
+
+
+def turned(picture, degrees=0, zoom=1):
+    matrix = cv2.getRotationMatrix2D((160, 120), degrees, zoom)
+    return cv2.warpAffine(picture, matrix, (320, 240), borderMode=cv2.BORDER_REFLECT)
+
+
+def test_unrelated_zoomed_and_turned_frames_are_named_and_left_out(basicsr):
+    view = textured(0)
+    with_a_passer_by = view.copy()
+    with_a_passer_by[100:200, 40:90] = 20
+    lit_frames = {
+        "still": view,
+        "visited": with_a_passer_by,
+        "unrelated": textured(1),
+        "zoomed": turned(view, zoom=1.08),
+        "breathing": turned(view, zoom=1.025),
+        "turned": turned(view, degrees=2),
+    }
+    for name, lit in lit_frames.items():
+        write_image(f"scenes/{name}/dark.png", (view / 5).astype(np.uint8))
+        write_image(f"scenes/{name}/lit.png", lit.clip(0, 255).astype(np.uint8))
+    told = basicsr("prepare", "brackets", "scenes", "--val", "0").out
+    assert [pair.low.name for pair in prepared("train")] == ["still/dark", "visited/dark"]
+    assert "unrelated: its frames show different scenes" in told and "zoomed: " in told

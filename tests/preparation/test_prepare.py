@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from pillow_heif import from_pillow
-from support import PUBLIC_DATA, needs_public_data, scene, write_image, write_pairs
+from support import PUBLIC_DATA, needs_public_data, scene, script, write_image, write_pairs
 
 from csd_basicsr.preparation import scenes
 from csd_basicsr.storage import lmdb_writer
@@ -182,3 +182,23 @@ def test_a_zip_file_packed_with_zstandard_is_read_and_its_damage_is_named(basics
     frame_start = bytes.fromhex("28b52ffd")
     Path("damaged.zip").write_bytes(Path("packed.zip").read_bytes().replace(frame_start, bytes(4), 1))
     assert "is unreadable" in basicsr("prepare", "lol", "damaged.zip", "-o", "other", status=1).err
+
+
+def test_a_test_photo_that_is_a_training_photo_too_is_refused_but_another_exposure_is_not(download, basicsr):
+    lol = Path("download/LOLdataset")
+    write_image(lol / "our485/high/again.png", scene([1, 0]))
+    write_image(lol / "our485/low/again.png", scene([1, 0]) // 7)
+    basicsr("prepare", "lol", lol)
+    shutil.copy(lol / "eval15/low/0.png", lol / "our485/low/again.png")
+    refusal = basicsr("prepare", "lol", lol, "--overwrite", status=1).err
+    assert "eval15/low/0.png is " in refusal and "our485/low/again.png" in refusal
+
+
+def test_unpairing_writes_png_files(basicsr):
+    write_pairs(".", 4, names=("{}.png", "{}.jpg"))
+    basicsr("prepare", "paired", "low", "high", "--val", "0")
+    assert script("unpair.py", "datasets/lmdb/paired/train", "apart").returncode == 0
+    for folder, side in (("dark", "low"), ("normal", "high")):
+        originals = {image.name: image.pixels() for image in list_images(Path(side))}
+        for image in list_images(Path("apart", folder)):
+            assert image.content().startswith(b"\x89PNG") and np.array_equal(image.pixels(), originals[image.name])
