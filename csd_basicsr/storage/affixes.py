@@ -51,6 +51,13 @@ def _bare_names(names: list[str], others: Sequence[StoredImage]) -> Iterator[lis
     for prefix, suffix in _shared_affixes(names):
         yield [name.removeprefix(prefix).removesuffix(suffix) for name in names]
 
+    if any("/" in name for name in names):  # then a prefix comes after the sub-folder
+        files = [name.rpartition("/")[2] for name in names]
+        folders = [name.removesuffix(file) for name, file in zip(names, files, strict=True)]
+        for prefix, suffix in _shared_affixes(files):
+            bare = (file.removeprefix(prefix).removesuffix(suffix) for file in files)
+            yield [folder + file for folder, file in zip(folders, bare, strict=True)]
+
     # A decoration may also differ from name to name, as an index or a score does.
     known = {without_role(other.name) for other in others}
     field_count = min(len(FIELD.findall(name)) for name in names)
@@ -65,7 +72,7 @@ def _shared_affixes(names: list[str]) -> list[tuple[str, str]]:
     words = WORD.findall(names[0])
     cuts = (("".join(words[:start]), "".join(words[stop:])) for start, stop in combinations(range(len(words) + 1), 2))
     shared = [cut for cut in cuts if all(name.startswith(cut[0]) and name.endswith(cut[1]) for name in names)]
-    if len(names) == 1:
+    if len(set(names)) == 1:
         # A lone name shares every start with itself, and the 4 of `22_x4` must not pass for a name.
         shared = [(prefix, suffix) for prefix, suffix in shared if not prefix[-1:].isalnum()]
     return sorted(shared, key=lambda cut: len(cut[0] + cut[1]))

@@ -7,7 +7,7 @@ which we pair, because it only ever leads to a refusal.
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import product, starmap
 from typing import NamedTuple
 
 from csd_basicsr.errors import CSDError, listing
@@ -15,22 +15,20 @@ from csd_basicsr.storage.images import StoredImage
 from csd_basicsr.storage.spellings import scene_of_reference, without_role
 
 NUMBER_OR_LETTERS = re.compile(r"\d+|[^\W\d_]+")
-MOST_WORDS, MOST_SHOWN = 30, 5
+MOST_WORDS, MOST_SHOWN = 20, 5
 
 type Words = tuple[str, ...]
 
 
 class Reading(NamedTuple):
-    """Which words of a name are those of its partner. The two places count as in a slice."""
+    """Which words of a name are those of its partner: some at its start, such as a folder, and a slice."""
 
+    head: int
     start: int
     stop: int
-    keeps_inside: bool
 
     def of(self, words: Words) -> Words:
-        if self.keeps_inside:
-            return words[self.start : self.stop]
-        return words[: self.start] + words[self.stop :]
+        return words[: self.head] + words[self.start : self.stop]
 
 
 def refuse_if_ambiguous(
@@ -45,28 +43,31 @@ def refuse_if_ambiguous(
     by_words.pop((), None)
 
     tried = set()
-    for reading in _readings(max(map(len, names), default=0)):
+    lengths = set(map(len, names))
+    for reading in _readings(max(lengths, default=0)):
+        if reading.of(names[0]) not in by_words:
+            continue
+        effect = tuple(reading.of(tuple(map(str, range(length)))) for length in lengths)  # many readings do the same
+        if effect in tried:
+            continue
+        tried.add(effect)
         if not all(reading.of(name) in by_words for name in names):
             continue
-        keys = tuple(map(reading.of, names))
-        if keys in tried:
-            continue
-        tried.add(keys)
-        rivals = [_preferring(own, by_words[key]) for own, key in zip(chosen, keys, strict=True)]
+        rivals = [_preferring(own, by_words[reading.of(name)]) for own, name in zip(chosen, names, strict=True)]
         if rivals != list(chosen) and len(set(rivals)) >= len(set(chosen)):
             raise CSDError(_both_readings(images, chosen, rivals))
 
 
 def _words(name: str) -> Words:
-    """Split a name into its numbers and its runs of letters, ignoring roles and leading zeros."""
-    return tuple(word.lstrip("0") for word in NUMBER_OR_LETTERS.findall(without_role(name)))
+    """Split a name into its folders, numbers and runs of letters, ignoring roles and leading zeros."""
+    *folders, file = without_role(name).split("/")
+    return tuple(word.lstrip("0") for word in [*folders, *NUMBER_OR_LETTERS.findall(file)])
 
 
 def _readings(word_count: int) -> Iterator[Reading]:
     reach = min(word_count, MOST_WORDS)
     places = [*range(reach), word_count, *range(-reach, 0)]
-    for keeps_inside, start, stop in product((True, False), places, places):
-        yield Reading(start, stop, keeps_inside)
+    return starmap(Reading, product(range(reach), places, places))
 
 
 def _preferring(chosen: StoredImage, alike: list[StoredImage]) -> StoredImage:

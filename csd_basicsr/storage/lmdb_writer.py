@@ -1,6 +1,8 @@
 """Writing a data set as BasicSR-format LMDBs, whole or not at all."""
 
+import errno
 import glob
+import os
 import re
 import shutil
 import zlib
@@ -28,6 +30,7 @@ from csd_basicsr.storage.pairs import in_parallel
 
 LONGEST_KEY = 511  # bytes, LMDB's limit
 SPARE_BYTES = 2**24  # in the memory map, for the pages of the index
+NEARLY_FULL = 2**20  # free bytes
 DATABASE = r"(train|val|test)/(low|high)\.lmdb"
 PREPARED_FILE = re.compile(rf"({DATABASE}/)?csd_format\.json|{DATABASE}/(data\.mdb|meta_info\.txt)")
 
@@ -108,6 +111,8 @@ def _write_lmdb(path: Path, images: Mapping[str, StoredImage], label: str, bits:
                 records[key] = value.record
             environment.sync(True)
     except lmdb.Error as error:
+        if shutil.disk_usage(path).free < NEARLY_FULL:  # LMDB calls a write that was cut short an input/output error
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from error
         raise CSDError(f"Cannot write the LMDB {label}: {error}") from error
     write_records(path, records)
 

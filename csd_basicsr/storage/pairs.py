@@ -78,7 +78,7 @@ def likeliest_pairs(
     lows: Sequence[StoredImage], highs: Sequence[StoredImage], low_template: str = "{}"
 ) -> tuple[list[Pair], list[str]]:
     """Pair equal names first, then ever looser likenesses, but never one that two images have. Also list the rest."""
-    pairs = []
+    pairs: list[Pair] = []
     for simplify in (str, folded, without_role):
         groups: dict[str, tuple[list[StoredImage], list[StoredImage]]] = defaultdict(lambda: ([], []))
         for image in lows:
@@ -92,17 +92,18 @@ def likeliest_pairs(
             else:
                 lows += low_group
                 highs += high_group
-    pairs += (exposures := _exposures(lows, highs))
+    pairs += (exposures := _exposures(lows, highs, taken=[pair.high for pair in pairs]))
     paired = {id(image) for pair in exposures for image in pair}
     unmatched = [str(image) for image in (*lows, *highs) if id(image) not in paired]
     return sorted(pairs, key=lambda pair: pair.low.name), unmatched
 
 
-def _exposures(lows: Sequence[StoredImage], highs: Sequence[StoredImage]) -> list[Pair]:
+def _exposures(lows: Sequence[StoredImage], highs: Sequence[StoredImage], taken: Sequence[StoredImage]) -> list[Pair]:
     """Several for one reference: `7_a` and `7_b` for `7`, or SID's `7_00_0.1s` and `7_01_0.04s` for `7_00_10s`."""
-    scenes = defaultdict(list)
+    # A name that starts with that of a taken reference finds nothing, and does not go on to a shorter start.
+    scenes: dict[str, list[StoredImage]] = {without_role(image.name): [] for image in taken}
     for image in highs:
-        scenes[scene_of_reference(image.name)].append(image)
+        scenes.setdefault(scene_of_reference(image.name), []).append(image)
     pairs = []
     for image in lows:
         name = without_role(image.name)

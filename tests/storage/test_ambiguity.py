@@ -35,8 +35,11 @@ def invented(rng):
     before, after = (rng.sample(DECORATIONS, rng.randint(0, 2)) for _ in range(2))
     template = rng.choice("_- ").join([*before, "{name}", *after])
     results = {}
-    for index, name in enumerate(order):
+    counts = Counter()
+    for name in order:
         folder, slash, file = name.rpartition("/")
+        index = counts[folder]
+        counts[folder] += 1
         score = round(rng.uniform(0, 12), rng.choice([None, 1]))
         results[folder + slash + template.format(name=file, index=index, place=index + 1, score=score)] = name
     return names, results
@@ -79,6 +82,7 @@ def test_an_invented_naming_scheme_is_paired_rightly_or_refused(pairing, least_p
         ("{0:05}_00_0.1s", "{0:05}_00_10s"),
         ("{0}_x4", "{0}"),
         ("enhanced_{0}", "{0}"),
+        ("room{1}/enhanced_{0}", "room{1}/{0}"),
         ("a{0:04}-DSC_{1}_SwinIR", "a{0:04}-DSC_{1}"),
         ("{1}_photo{0}", "photo{0}"),
         ("{1}_{0}", "{0}"),  # the index starts at 0, which is no reference's name
