@@ -27,7 +27,7 @@ from csd_basicsr.media.pixels import Pixels, place_in, resized, shrunk, thumbnai
 from csd_basicsr.networks.description import THUMBNAIL_SIDE
 from csd_basicsr.storage.depths import as_one_set
 from csd_basicsr.storage.images import list_images
-from csd_basicsr.storage.pairs import Pair, check_pairs, examine, find_pairs
+from csd_basicsr.storage.pairs import Pair, check_pairs, depth_of_pairs, examine, find_pairs
 
 OVERVIEW_SIDE = 2 * THUMBNAIL_SIDE
 LONGEST_SIDE = 1024  # photos without a partner are shrunk to this, which also rids them of their own noise
@@ -69,6 +69,12 @@ class CSDMixedDataset(Dataset[dict[str, Any]]):
             lacking = "dim photo: all are well lit" if is_dim else "well-lit photo: all are dark or full of shadow"
             raise CSDError(f"{source.dataroot_gt} holds no {lacking}.")
         return pairs
+
+    @property
+    def source_bits(self) -> int | None:
+        """How many of 16 bits the dark photos had before they were scaled, or None if they have no 16."""
+        sources = zip(self.sources, self.pairs, strict=True)
+        return depth_of_pairs([pair for source, pairs in sources if source.kind in PAIRED_KINDS for pair in pairs])
 
     def __len__(self) -> int:
         return sum(map(len, self.pairs))

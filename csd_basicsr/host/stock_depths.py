@@ -35,6 +35,7 @@ def apply_depth(dataset: Any, opt: dict[str, Any]) -> None:
         return
     sides = {side: _images_in(Path(root)) for side in ("gt", "lq") if (root := opt.get(f"dataroot_{side}"))}
     bits = depth_of([image for images in sides.values() for image in images])
+    dataset.source_bits = bits  # as our own data sets have it
     unscaled = {side for side, images in sides.items() if images and not images[0].record}
     if bits is None or bits not in SENSOR_BITS or not unscaled:
         return

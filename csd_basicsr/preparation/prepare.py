@@ -21,7 +21,7 @@ from csd_basicsr.storage.fingerprints import pixel_digest
 from csd_basicsr.storage.images import Location, StoredImage, is_image, list_images, list_images_below, lmdb_key
 from csd_basicsr.storage.lmdb_writer import LONGEST_KEY, claiming, write_dataset
 from csd_basicsr.storage.names import NOT_INSIDE, stays_inside
-from csd_basicsr.storage.pairs import Pair, check_sizes, examine, match, pair_all
+from csd_basicsr.storage.pairs import Pair, check_sizes, depth_of_pairs, examine, match, pair_all
 
 VAL_SHARE, MOST_VAL = 0.05, 100
 Sample = tuple[StoredImage, ...]  # a pair, or one image
@@ -145,7 +145,7 @@ class Preparation(NamedTuple):
         return pairs
 
     def _write_pairs(self, name: str, pairs: list[Pair], test: list[Pair]) -> None:
-        bits = depth_of([pair.high for pair in pairs + test] + [pair.low for pair in pairs + test])
+        bits = depth_of_pairs(pairs + test)
         pairs, test = _at_depth(pairs, bits), _at_depth(test, bits)
         inspected = examine(_inspect, pairs + test)
         self._check_test_is_unseen(name, inspected[: len(pairs)], inspected[len(pairs) :])

@@ -47,9 +47,11 @@ def has_eight_bits(image: StoredImage) -> bool:
 def _bits_needed_by(image: StoredImage) -> int | None:
     if image.record:
         return image.record.source_bits
+    if image.bits != ALL_BITS:
+        return image.bits  # its set has been judged already
     if has_eight_bits(image):
         return None
     try:
-        return bits_needed(replace(image, bits=ALL_BITS).pixels())
+        return bits_needed(image.pixels())
     except CSDError:
         return None  # whoever checks or uses the image names it, together with the other bad ones

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from csd_basicsr.errors import CSDError, listing
 from csd_basicsr.storage.ambiguity import refuse_if_ambiguous
-from csd_basicsr.storage.depths import as_one_set
+from csd_basicsr.storage.depths import as_one_set, depth_of
 from csd_basicsr.storage.images import Location, StoredImage, list_images
 from csd_basicsr.storage.names import folded
 from csd_basicsr.storage.spellings import scene_of_reference, without_role
@@ -51,6 +51,10 @@ def listed_pairs(low: Location, high: Location, low_template: str, meta_info_fil
     if (unknown := [name for name, pair in zip(names, found, strict=True) if not pair]) or not names:
         raise CSDError(listing(f"{meta_info_file} is empty, or names images that are in no pair:", unknown))
     return [pair for named in found for pair in named or ()]
+
+
+def depth_of_pairs(pairs: Sequence[Pair]) -> int | None:
+    return depth_of([pair.high for pair in pairs] + [pair.low for pair in pairs])
 
 
 def _sides(low: Location, high: Location) -> tuple[list[StoredImage], list[StoredImage]]:

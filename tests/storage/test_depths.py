@@ -29,13 +29,18 @@ def write_set(bits):
         write_image(f"high/{number}.tif", in_bits(LIT[number], bits))
 
 
-def first_sample(kind, low="low", high="high", **options):
+def built(kind, low="low", high="high", **options):
     backend = {"type": "lmdb" if high.endswith(".lmdb") else "disk"}
     opt = {"name": "set", "type": kind, "phase": "val", "scale": 1, "gt_size": 40, "io_backend": backend}
     roots = {"dataroot_lq": low, "dataroot_gt": high}
     opt |= {"sources": [{"kind": "pairs"} | roots]} if kind == "CSDMixedDataset" else roots
     with repair_stock_datasets():
-        return build_checked_dataset(opt | options)[0]
+        return build_checked_dataset(opt | options)
+
+
+def first_sample(*arguments, **options):
+    with repair_stock_datasets():
+        return built(*arguments, **options)[0]
 
 
 def assert_shows(tensor, picture):
@@ -84,7 +89,7 @@ def test_data_sets_that_draw_at_random_scale_both_sides_alike(kind):
 def test_an_earlier_lmdb_follows_the_rule_when_it_is_read(kind, basicsr, monkeypatch):
     write_set(12)
     with monkeypatch.context() as earlier:
-        earlier.setattr("csd_basicsr.preparation.prepare.depth_of", lambda _: None, raising=False)
+        earlier.setattr("csd_basicsr.preparation.prepare.depth_of_pairs", lambda _: None, raising=False)
         basicsr("prepare", "paired", "low", "high", "--val", "0")
     for database in PREPARED:
         Path(database, "csd_format.json").write_text(json.dumps({"format": 1}))
@@ -133,3 +138,10 @@ def test_a_small_lamp_in_a_dark_picture_of_sixteen_bits_is_no_hot_pixel():
     picture = in_bits(scene(0, (120, 180)) // 20, 16)
     picture[50:53, 60:63] = 60000
     assert np.array_equal(with_all_bits(picture), picture)
+
+
+@pytest.mark.parametrize("kind", ["CSDPairedDataset", "CSDUnpairedDataset", "CSDMixedDataset", "PairedImageDataset"])
+def test_a_data_set_tells_how_many_bits_its_source_had(kind, basicsr):
+    write_set(12)
+    basicsr("prepare", "paired", "low", "high", "--val", "0")
+    assert built(kind).source_bits == built(kind, *PREPARED).source_bits == 12
