@@ -6,15 +6,17 @@ import os
 import signal
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import torch
+from basicsr.losses.gan_loss import GANLoss
 from basicsr.models.sr_model import SRModel
 from basicsr.utils import get_root_logger
 from basicsr.utils.registry import ARCH_REGISTRY, DATASET_REGISTRY, LOSS_REGISTRY, METRIC_REGISTRY, MODEL_REGISTRY
 from torch import nn
 
 from csd_basicsr.data.paired_dataset import CSDPairedDataset
+from csd_basicsr.losses.gan_loss import CSDLeastSquaresGANLoss
 from csd_basicsr.models.csdgan_model import CSDGANModel
 from csd_basicsr.models.csdnet_model import CSDNetModel
 
@@ -113,6 +115,63 @@ class OnceNaNLoss(nn.L1Loss):
     def forward(self, result, reference):
         self.calls += 1
         return super().forward(result, reference) + (torch.nan if self.calls == 3 else 0)
+
+
+@LOSS_REGISTRY.register()
+class InputLoss(nn.Module):
+    """Notes the dark input that it was given."""
+
+    seen: ClassVar = []
+
+    def forward(self, pred, lq):
+        self.seen.append(lq.detach().clone())
+        return (pred.mean() - 4 * lq.mean()).abs()
+
+
+@LOSS_REGISTRY.register()
+class InputGANLoss(GANLoss):
+    def forward(self, input, target_is_real, lq, is_disc=False):
+        InputLoss.seen.append(lq.detach().clone())
+        return super().forward(input, target_is_real, is_disc)
+
+
+@LOSS_REGISTRY.register()
+class InputLeastSquaresLoss(CSDLeastSquaresGANLoss):
+    def forward(self, real, fake, is_disc, lq):
+        InputLoss.seen.append(lq.detach().clone())
+        return super().forward(real, fake, is_disc)
+
+
+@LOSS_REGISTRY.register()
+class UncertainLoss(nn.Module):
+    """Learns its own weight from a random start, keeps a running mean, and has parts that are frozen in both ways."""
+
+    def __init__(self, channels=3):
+        super().__init__()
+        self.log_scale = nn.Parameter(torch.rand(1, channels, 1, 1))
+        self.register_buffer("usual_error", torch.ones(()))
+        self.register_buffer("window", torch.ones(1).expand(3))
+        self.frozen = nn.Conv2d(3, 3, 1).requires_grad_(False)
+        self.evaluating = nn.Conv2d(3, 3, 1).eval()
+        for parameter in (*self.frozen.parameters(), *self.evaluating.parameters()):
+            nn.init.constant_(parameter, 0.3)
+
+    def forward(self, pred, gt):
+        error = self.evaluating(self.frozen(pred - gt)).float().abs()
+        self.usual_error = torch.lerp(self.usual_error, error.mean().detach(), 0.5)
+        return (error / self.usual_error / self.log_scale.exp() + self.log_scale).mean()
+
+
+@LOSS_REGISTRY.register()
+class SlopeLoss(nn.Module):
+    """Its parameter's gradient is always 1."""
+
+    def __init__(self):
+        super().__init__()
+        self.offset = nn.Parameter(torch.tensor(1.0))
+
+    def forward(self, pred):
+        return pred.mean() + self.offset
 
 
 @METRIC_REGISTRY.register()

@@ -11,6 +11,7 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 from csd_basicsr.errors import CSDError
 from csd_basicsr.host.optimisation import Optimisation
 from csd_basicsr.host.saving import Saving
+from csd_basicsr.host.stock_losses import connect_stock_losses
 from csd_basicsr.host.validation import Validation
 
 
@@ -39,6 +40,11 @@ class HostModel(Validation, Saving, Optimisation):
                 averaged.lerp_(current, 1 - self.warmed_up(decay))
             else:
                 averaged.copy_(current)
+
+    def connect_losses(self) -> None:
+        """Once the model is built, give its losses what their parameters name, and let them learn."""
+        connect_stock_losses(self)
+        self.learned_losses.attach(self, self.optimizer_for_loss)
 
     def reads_views(self) -> bool:
         """Whether a crop needs its photo's thumbnail, which takes a third of the time of loading it."""

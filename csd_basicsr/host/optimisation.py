@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable
+from copy import deepcopy
 from typing import Any
 
 from basicsr.models import lr_scheduler
@@ -10,6 +11,7 @@ from torch import nn
 from torch.optim import Optimizer
 
 from csd_basicsr.errors import CSDError
+from csd_basicsr.host.learned_losses import LearnedLosses
 from csd_basicsr.host.optimiser_table import OPTIMIZERS
 
 
@@ -26,6 +28,19 @@ SCHEDULERS: dict[str, Callable[..., Any]] = {
 
 class Optimisation(BaseModel):
     iteration = 0
+
+    def __init__(self, opt: dict[str, Any]) -> None:
+        super().__init__(opt)
+        self.learned_losses = LearnedLosses()
+        self.generator_optimizer_options = deepcopy(opt["train"]["optim_g"]) if self.is_train else {}
+
+    def optimizer_for_loss(self, parameters: list[nn.Parameter]) -> Optimizer:
+        """Make one like the generator's, but without weight decay, which would pull a learned weight off its best."""
+        options = dict(self.generator_optimizer_options)
+        optimizer = self.get_optimizer(options.pop("type"), parameters, **options)
+        for group in optimizer.param_groups:
+            group["weight_decay"] = 0.0
+        return optimizer
 
     def get_optimizer(self, optim_type: str, params: Iterable[Any], lr: float, **options: Any) -> Optimizer:
         try:
@@ -47,6 +62,7 @@ class Optimisation(BaseModel):
 
     def update_learning_rate(self, current_iter: int, warmup_iter: int = -1) -> None:
         self.iteration = current_iter
+        self.learned_losses.zero_grad()
         if current_iter <= warmup_iter:
             # MultiStepLR goes on from the optimiser's rate, so it would keep the last warm-up rate for good.
             self._set_lr([scheduler.get_last_lr() for scheduler in self.schedulers])

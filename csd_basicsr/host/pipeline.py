@@ -17,7 +17,6 @@ from basicsr.utils import MessageLogger, get_root_logger, set_random_seed
 from csd_basicsr.errors import CSDError
 from csd_basicsr.host import legacy_weights, resume, wandb_run
 from csd_basicsr.host.distributed import Ranks, launched
-from csd_basicsr.host.further_losses import join_pixel_loss
 from csd_basicsr.host.loader import build_train_loader, stop_workers
 from csd_basicsr.host.logs import LateWriter, RunLog, record_run
 from csd_basicsr.host.metric_traits import convention_of
@@ -124,7 +123,8 @@ class Pipeline:
         return self.model
 
     def build_supervised_model(self, opt: dict[str, Any]) -> Supervisor:
-        join_pixel_loss(model := hosted(opt["model_type"])(deepcopy(opt)))
+        model = hosted(opt["model_type"])(deepcopy(opt))
+        model.connect_losses()
         if getattr(self.train_set, "with_views", False):
             self.train_set.with_views = model.reads_views()
         supervisor = Supervisor(model, self.sampler, self.val_loaders, self.tb_logger, self.ranks, self.begin)

@@ -8,7 +8,7 @@ from basicsr.utils import check_resume, get_root_logger
 from csd_basicsr.errors import CSDError, listing
 from csd_basicsr.networks.checkpoint import read_saved, read_weights
 
-STATE_FORMAT = 1
+STATE_FORMAT = 2  # 1 lacks what the losses have learned
 # A state holds these, so a change to them would be ignored, or would not fit the saved tensors.
 FIXED = ("model_type", "manual_seed", "tuned", "network_", "train:optim_", "train:scheduler")
 # These change how fast the batches come, but not what is in them.

@@ -73,11 +73,13 @@ class Saving(BaseModel):
             "csd_format": STATE_FORMAT,
             "recipe": self.recipe,
             "scaler": self.scaler.state_dict() if hasattr(self, "scaler") else {},
+            "losses": self.learned_losses.state_dict(),
         }
         _write_tensors(Path(self.opt["path"]["training_states"], f"{current_iter}.state"), state)
 
     def resume_training(self, resume_state: dict[str, Any]) -> None:
         super().resume_training(resume_state)
+        self.learned_losses.load_state_dict(resume_state.get("losses", {}))
         if resume_state.get("scaler"):
             self.scaler.load_state_dict(resume_state["scaler"])
 

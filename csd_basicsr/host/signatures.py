@@ -6,6 +6,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 
+def signature_of(component: Callable[..., Any]) -> inspect.Signature:
+    """A plugin may annotate its parameters with names that it imports only for a type checker."""
+    return inspect.signature(component, annotation_format=Format.FORWARDREF)
+
+
 def parameters_of(component: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
-    """A plugin may annotate them with names that it imports only for a type checker."""
-    return inspect.signature(component, annotation_format=Format.FORWARDREF).parameters
+    return signature_of(component).parameters

@@ -48,8 +48,8 @@ class CSDIlluminationLoss(WeightedLoss):
 
     compares_images = False
 
-    def forward(self, illumination: Tensor, dark: Tensor) -> Tensor:
-        return self.loss_weight * F.smooth_l1_loss(illumination, to_grey(dark))
+    def forward(self, illumination: Tensor, lq: Tensor) -> Tensor:
+        return self.loss_weight * F.smooth_l1_loss(illumination, to_grey(lq))
 
 
 @LOSS_REGISTRY.register()
@@ -58,5 +58,5 @@ class CSDReconstructionLoss(WeightedLoss):
 
     compares_images = False
 
-    def forward(self, reflectance: Tensor, illumination: Tensor, dark: Tensor) -> Tensor:
-        return self.loss_weight * F.l1_loss((reflectance + 1) / 2 * illumination, dark)
+    def forward(self, reflectance: Tensor, illumination: Tensor, lq: Tensor) -> Tensor:
+        return self.loss_weight * F.l1_loss((reflectance + 1) / 2 * illumination, lq)

@@ -15,10 +15,8 @@ class CSDLitContrastLoss(WeightedLoss):
     A fused or longer exposure often washes out what was lit, such as a window or a face under a flash.
     """
 
-    compares_images = False
-
-    def forward(self, result: Tensor, dark: Tensor) -> Tensor:
-        before = dark.mean(dim=1)
+    def forward(self, result: Tensor, lq: Tensor) -> Tensor:
+        before = lq.mean(dim=1)
         lit = ((_blurred(before, REGION) - LIT_FROM) / (LIT_AT - LIT_FROM)).clamp(0, 1)
         change = result.mean(dim=1) - before
         return self.loss_weight * (lit * (_blurred(change, GRAIN) - _blurred(change, DETAIL)).abs()).mean()

@@ -13,7 +13,8 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.host.further_losses import compare, further_keys
+from csd_basicsr.host.further_losses import further_keys
+from csd_basicsr.host.loss_inputs import Terms, as_one_term, as_two_terms, call_loss, offered_by, with_target
 from csd_basicsr.host.model import HostModel
 from csd_basicsr.host.options.values import CountFromZero, Section
 from csd_basicsr.models import visualisation
@@ -151,17 +152,31 @@ class CSDBaseModel(SRModel, HostModel, ABC):
         if not self.losses.keys() & DECOMPOSITION_LOSSES:
             self.output = one_picture(self.get_bare_model(self.net_g), self.net_g(self.lq, **context)).float()
             return {}
-        parts, terms = self.net_g(self.lq, decompose=True, **context), {}
+        parts = self.net_g(self.lq, decompose=True, **context)
         self.output = parts.enhanced
-        if loss := self.losses.get("illumination_opt"):
-            terms["l_illumination"] = loss(parts.illumination, self.lq)
-        if loss := self.losses.get("reconstruction_opt"):
-            terms["l_reconstruction"] = loss(parts.reflectance, parts.illumination, self.lq)
+        terms: dict[str, Tensor | None] = {}
+        if "illumination_opt" in self.losses:
+            terms["l_illumination"] = self.term("illumination_opt", parts.illumination, self.lq)
+        if "reconstruction_opt" in self.losses:
+            terms["l_reconstruction"] = self.term("reconstruction_opt", parts.reflectance, parts.illumination, self.lq)
         return terms
 
+    def term(self, key: str, *usual: object) -> Tensor:
+        """Run the loss under `key` on what its parameters name, and otherwise on the usual arguments of that key."""
+        return as_one_term(call_loss(self.losses[key], usual, offered_by(self)))
+
+    def target_term(self, key: str, target: Tensor) -> Tensor:
+        """Run a loss whose usual arguments are the result and its target."""
+        named = with_target(offered_by(self), target)
+        return as_one_term(call_loss(self.losses[key], (self.output, target), named))
+
+    def perceptual_terms(self, result: Tensor, target: Tensor, lq: Tensor) -> Terms:
+        """Return the terms for content and style. The three pictures may be patches of the whole ones."""
+        named = with_target(offered_by(self) | {"lq": lq}, target)
+        return as_two_terms(call_loss(self.losses["perceptual_opt"], (result, target), named))
+
     def further_terms(self, target: Tensor) -> dict[str, Tensor | None]:
-        terms = {key: compare(self.losses[key], self.output, target) for key in self.further_keys}
-        return {f"l_{key.removesuffix('_opt')}": term for key, term in terms.items()}
+        return {f"l_{key.removesuffix('_opt')}": self.target_term(key, target) for key in self.further_keys}
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, self.dtype, enabled=self.dtype is not None)

@@ -55,14 +55,13 @@ class CSDGANModel(CSDBaseModel):
     def setup_optimizers(self) -> None:
         super().setup_optimizers()
         self.discriminators: dict[str, nn.Module] = {}
-        self.gan_losses, self.options = {}, GANTrainOptions.model_validate(self.opt["train"])
+        self.options = GANTrainOptions.model_validate(self.opt["train"])
         for label, loss in DISCRIMINATORS.items():
             if bool(self.opt.get(network := f"network_{label}")) != (loss in self.losses):
                 raise CSDError(f"{network} and train:{loss} go together: give both or neither.")
             if loss in self.losses:
                 if not isinstance(self.losses[loss], CSDLeastSquaresGANLoss):
                     raise CSDError(f"train:{loss} must be a CSDLeastSquaresGANLoss, or a subclass of it.")
-                self.gan_losses[label] = self.losses[loss]
                 self.discriminators[label] = self.model_to_device(build_network(self.opt[network]))
                 self.load_pretrained(self.discriminators[label], label)
         if not (self.discriminators and self.opt["train"].get("optim_d")):
@@ -87,21 +86,23 @@ class CSDGANModel(CSDBaseModel):
         terms = self._adversarial(nets, self.output, is_disc=False)
         # Even VGG's features change with exposure, so the input as it is would hold the result in the dark.
         content = as_bright_as(self.output.detach(), self.lq)
-        if pixel_loss := self.losses.get("pixel_opt"):
-            terms["l_pix"] = pixel_loss(self.output, content)
-        if perceptual_loss := self.losses.get("perceptual_opt"):
-            terms["l_percep"], terms["l_style"] = perceptual_loss(self.output, content)
+        if "pixel_opt" in self.losses:
+            terms["l_pix"] = self.target_term("pixel_opt", content)
+        if "perceptual_opt" in self.losses:
+            pictures = self.output, content, self.lq
+            terms["l_percep"], terms["l_style"] = self.perceptual_terms(*pictures)
             if "d_local" in nets:
-                terms["l_percep_local"], _ = perceptual_loss(self._patches(self.output), self._patches(content))
+                terms["l_percep_local"], _ = self.perceptual_terms(*map(self._patches, pictures))
         return terms | self.further_terms(content)
 
     def _adversarial(self, nets: dict[str, nn.Module], fake: Tensor, is_disc: bool) -> dict[str, Tensor | None]:
-        terms = {}
+        terms: dict[str, Tensor | None] = {}
         for label, net in nets.items():
             images = [self._patches(image) if label == "d_local" else image for image in (self.gt, fake)]
             # One pass for DDP's sake in the discriminator's step; two in the generator's, to skip a backward half.
             scores = net(torch.cat(images)).chunk(2) if is_disc else map(net, images)
-            terms[f"l_{label}" if is_disc else f"l_g_against_{label}"] = self.gan_losses[label](*scores, is_disc)
+            name = f"l_{label}" if is_disc else f"l_g_against_{label}"
+            terms[name] = self.term(DISCRIMINATORS[label], *scores, is_disc)
         return terms
 
     def _draw_corners(self) -> list[tuple[int, int]]:

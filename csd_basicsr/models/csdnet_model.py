@@ -24,13 +24,13 @@ class CSDNetModel(CSDBaseModel):
             raise CSDError("CSDNetModel needs a loss on its result: name pixel_opt or perceptual_opt under train.")
 
     def image_losses(self) -> dict[str, Tensor | None]:
-        terms = {}
-        if pixel_loss := self.losses.get("pixel_opt"):
-            terms["l_pix"] = pixel_loss(self.output, self.gt)
-        if ssim_loss := self.losses.get("ssim_opt"):
-            terms["l_ssim"] = ssim_loss(self.output, self.gt)
-        if contrast_loss := self.losses.get("contrast_opt"):
-            terms["l_contrast"] = contrast_loss(self.output, self.lq)
-        if perceptual_loss := self.losses.get("perceptual_opt"):
-            terms["l_percep"], terms["l_style"] = perceptual_loss(self.output, self.gt)
+        terms: dict[str, Tensor | None] = {}
+        if "pixel_opt" in self.losses:
+            terms["l_pix"] = self.target_term("pixel_opt", self.gt)
+        if "ssim_opt" in self.losses:
+            terms["l_ssim"] = self.target_term("ssim_opt", self.gt)
+        if "contrast_opt" in self.losses:
+            terms["l_contrast"] = self.term("contrast_opt", self.output, self.lq)
+        if "perceptual_opt" in self.losses:
+            terms["l_percep"], terms["l_style"] = self.perceptual_terms(self.output, self.gt, self.lq)
         return terms | self.further_terms(self.gt)

@@ -3,6 +3,7 @@ import socket
 from pathlib import Path
 
 import pytest
+import torch
 from support import (
     AS_STOCK,
     GAN,
@@ -19,6 +20,7 @@ from support import (
 
 pytestmark = pytest.mark.usefixtures("basicsr", "lol")
 RUN = WITH_PLUGIN, "model_type=WatchedModel", "val:val_freq=2", "train:ema_decay=0"
+LEARNING = "train:mine_opt={type: UncertainLoss}"
 LOOPBACK = {"GLOO_SOCKET_IFNAME": next(name for _, name in socket.if_nameindex() if name.startswith("lo"))}
 
 
@@ -51,15 +53,17 @@ def srun(*overrides, cue=""):
 
 
 def test_two_ranks_share_the_data_validate_stop_together_and_resume():
-    torchrun("name=unbroken", "datasets:train:num_worker_per_gpu=1")
+    torchrun(LEARNING, "name=unbroken", "datasets:train:num_worker_per_gpu=1")
     first, second = steps(0, "unbroken"), steps(1, "unbroken")
     assert len({name for step in first[:2] + second[:2] for name in step["names"]}) == 8  # a whole epoch
     assert len(first) == 6 and [step["weights"] for step in first] == [step["weights"] for step in second]
     assert len(read_scores("experiments/unbroken/scores/LOL-val_4.csv")) == 2
 
-    assert srun(cue="SIGTERM@3/1") == [143, 143] and checkpoint(iteration=3).exists()
-    torchrun(flags=["--auto_resume"])
+    assert srun(LEARNING, cue="SIGTERM@3/1") == [143, 143] and checkpoint(iteration=3).exists()
+    torchrun(LEARNING, flags=["--auto_resume"])
     assert same_tensors(checkpoint(), checkpoint("unbroken"))
+    # The state holds only the first rank's loss, so the equal weights also show that both ranks had the same one.
+    assert list(torch.load("experiments/run/training_states/6.state")["losses"]) == ["mine_opt (UncertainLoss)"]
 
 
 def test_two_ranks_keep_a_gans_three_networks_equal():

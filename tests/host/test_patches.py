@@ -39,6 +39,8 @@ def test_basicsr_has_every_method_that_we_correct():
     ours = {name for base in HostModel.__mro__[: HostModel.__mro__.index(BaseModel)] for name in vars(base)}
     added = {
         "check_loss",
+        "connect_losses",
+        "optimizer_for_loss",
         "warmed_up",
         "reads_views",
         "run_folder",

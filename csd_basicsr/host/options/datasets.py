@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from basicsr.utils import FileClient
-from basicsr.utils.registry import ARCH_REGISTRY, DATASET_REGISTRY, MODEL_REGISTRY
+from basicsr.utils.registry import ARCH_REGISTRY, DATASET_REGISTRY, LOSS_REGISTRY, MODEL_REGISTRY
 
 from csd_basicsr.host.further_losses import compares_images
+from csd_basicsr.host.loss_inputs import takes_target
 from csd_basicsr.host.options import schema
 from csd_basicsr.host.options.components import look_up
 from csd_basicsr.host.options.declarations import dataset_rules, words_in_source
@@ -62,8 +63,15 @@ def _check_dataset(problems: Problems, keys: Keys, section: dict[str, Any], opti
     model = MODEL_REGISTRY.get(options["model_type"])
     if is_train and getattr(dataset, "is_unpaired", False) and not getattr(model, "is_unpaired", False):
         for key, loss in (options.get("train") or {}).items():
-            if key.endswith("_opt") and key != "perceptual_opt" and compares_images(loss):
+            if key.endswith("_opt") and key != "perceptual_opt" and _needs_reference(loss):
                 problems.add(("train", key), None, "would compare each result with an unrelated photo")
+
+
+def _needs_reference(loss: Any) -> bool:
+    if not compares_images(loss):
+        return False
+    name = str(loss.get("type"))
+    return name not in LOSS_REGISTRY or takes_target(LOSS_REGISTRY.get(name))
 
 
 def _takes_rgb(network: dict[str, Any]) -> bool:

@@ -1,0 +1,94 @@
+"""Calling a loss with what its parameters name, such as the dark input for `forward(pred, lq)`.
+
+Each place in a model has its usual arguments, which start with the result. It also offers tensors by name. A parameter
+with one of those names gets that tensor, and the others get the usual arguments that are left, in their order.
+"""
+
+from collections.abc import Mapping, Sequence
+from inspect import BoundArguments, Parameter
+
+from torch import Tensor, nn
+
+from csd_basicsr.errors import CSDError
+from csd_basicsr.host.signatures import signature_of
+
+OFFERED_NAMES = "lq", "gt"  # as BasicSR's models call the dark input and the reference
+TARGET_NAMES = "gt", "target", "reference"
+
+type Terms = tuple[Tensor | None, Tensor | None]  # as a perceptual loss returns them: content and style
+
+
+def call_loss(loss: nn.Module, usual: Sequence[object], named: Mapping[str, object]) -> Tensor | Terms:
+    arguments = arguments_for(loss, usual, named)
+    return loss(*arguments.args, **arguments.kwargs)
+
+
+def offered_by(model: object) -> dict[str, object]:
+    """Return what every loss of the model may ask for in this step."""
+    return {name: getattr(model, name) for name in OFFERED_NAMES if hasattr(model, name)}
+
+
+def with_target(named: Mapping[str, object], target: object) -> dict[str, object]:
+    """Add the names under which a loss may ask for the picture that the result should match."""
+    return {**named, **dict.fromkeys(TARGET_NAMES, target)}
+
+
+def arguments_for(loss: nn.Module, usual: Sequence[object], named: Mapping[str, object]) -> BoundArguments:
+    signature = signature_of(loss.forward)
+    values = {name: named[name] for name in signature.parameters if name in named}
+    result, *others = usual
+    named_tensors = [value for value in values.values() if isinstance(value, Tensor)]
+    left = [result, *(other for other in others if not any(other is tensor for tensor in named_tensors))]
+
+    for position, (name, parameter) in enumerate(signature.parameters.items()):
+        if name in values or parameter.kind is Parameter.VAR_KEYWORD:
+            continue
+        if parameter.kind is Parameter.VAR_POSITIONAL:
+            values[name], left = tuple(left), []
+        elif left and _takes(parameter, left[0], is_in_usual_place=position < len(usual)):
+            values[name] = left.pop(0)
+        elif parameter.default is Parameter.empty:
+            raise CSDError(
+                f"{type(loss).__name__}.forward has a parameter `{name}`, for which there is nothing to give. "
+                "Call it `lq` for the dark input, or `gt` for the reference."
+            )
+    if left and left[0] is result:
+        raise CSDError(f"{type(loss).__name__}.forward has no parameter for the result. Add one, such as `pred`.")
+    return BoundArguments(signature, values)
+
+
+def _takes(parameter: Parameter, value: object, is_in_usual_place: bool) -> bool:
+    """Say whether a parameter that names nothing gets the next of the usual arguments."""
+    if parameter.kind is Parameter.KEYWORD_ONLY:
+        return False
+    if parameter.default is Parameter.empty or not isinstance(value, Tensor):
+        return True
+    # A picture must not land in a setting such as `eps=1e-6`, nor in BasicSR's optional weight for each pixel.
+    return is_in_usual_place and parameter.default is None and parameter.name != "weight"
+
+
+def takes_target(loss: type[nn.Module]) -> bool:
+    """Say whether a loss of this class would get the target, where the usual arguments are the result and that."""
+    if not hasattr(loss, "forward"):  # a function that builds a loss, of which nothing is known yet
+        return True
+    _self, *parameters = signature_of(loss.forward).parameters.values()
+    if any(each.name in TARGET_NAMES or each.kind is Parameter.VAR_POSITIONAL for each in parameters):
+        return True
+    unnamed = [
+        parameter
+        for position, parameter in enumerate(parameters)
+        if parameter.name not in OFFERED_NAMES
+        and parameter.kind is not Parameter.VAR_KEYWORD
+        and _takes(parameter, Tensor(), is_in_usual_place=position < 2)
+    ]
+    return len(unnamed) > 1
+
+
+def as_one_term(terms: Tensor | Terms) -> Tensor:
+    if not isinstance(terms, tuple):
+        return terms
+    return sum(term for term in terms if term is not None)  # type: ignore[return-value]
+
+
+def as_two_terms(terms: Tensor | Terms) -> Terms:
+    return terms if isinstance(terms, tuple | list) else (terms, None)
