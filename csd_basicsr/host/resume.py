@@ -6,6 +6,7 @@ from typing import Any
 from basicsr.utils import check_resume, get_root_logger
 
 from csd_basicsr.errors import CSDError, listing
+from csd_basicsr.host import schedules
 from csd_basicsr.networks.checkpoint import read_saved, read_weights
 
 STATE_FORMAT = 2  # 1 lacks what the losses have learned
@@ -76,7 +77,11 @@ def load_state(path: Path, opt: dict[str, Any]) -> dict[str, Any]:
         raise CSDError(f"{path} is at iteration {state['iter']}, past train:total_iter ({opt['train']['total_iter']}).")
     if "recipe" in state:
         opt.setdefault("manual_seed", state["recipe"]["manual_seed"])
-        _compare(state["recipe"], recipe(opt), path)
+        changeable = schedules.changeable_keys(state["recipe"], recipe(opt), state["iter"])
+        _compare(state["recipe"], recipe(opt), changeable, path)
+        if changeable:
+            for scheduler_state in state["schedulers"]:
+                schedules.forget_plan(scheduler_state, opt["train"]["scheduler"]["type"])
     else:
         get_root_logger().warning(f"{path} does not record its options. Its rates and schedule replace this file's.")
 
@@ -87,11 +92,11 @@ def load_state(path: Path, opt: dict[str, Any]) -> dict[str, Any]:
     return state
 
 
-def _compare(before: dict[str, Any], now: dict[str, Any], path: Path) -> None:
+def _compare(before: dict[str, Any], now: dict[str, Any], changeable: list[str], path: Path) -> None:
     changed = [key for key in sorted(before.keys() | now.keys()) if before.get(key) != now.get(key)]
-    changes = [f"{key} was {before.get(key)} and is now {now.get(key)}" for key in changed]
-    if conflicts := [change for change in changes if change.startswith(FIXED)]:
+    changes = {key: f"{key} was {before.get(key)} and is now {now.get(key)}" for key in changed}
+    if conflicts := [change for key, change in changes.items() if key.startswith(FIXED) and key not in changeable]:
         advice = "Restore them, or start a new run from its weights with path:pretrain_network_g."
         raise CSDError(listing(f"{path} cannot go on with these changes. {advice}", conflicts))
     if changes:
-        get_root_logger().warning(listing("The run goes on with changed options:", changes))
+        get_root_logger().warning(listing("The run goes on with changed options:", list(changes.values())))

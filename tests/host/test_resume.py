@@ -94,6 +94,30 @@ def test_a_finished_run_can_be_extended_and_keeps_a_seed_that_it_drew(basicsr):
     assert same_tensors(checkpoint(), checkpoint("unbroken"))
 
 
+@pytest.mark.parametrize(
+    ("first", "extended", "rewritten"),
+    [
+        (
+            "{type: CosineAnnealingRestartLR, periods: [3]}",
+            "{type: CosineAnnealingRestartLR, periods: [3, 3], restart_weights: [1, 0.5]}",
+            "{type: CosineAnnealingRestartLR, periods: [6]}",
+        ),
+        (
+            "{type: MultiStepLR, milestones: [2, 9]}",
+            "{type: MultiStepLR, milestones: [2, 3]}",
+            "{type: MultiStepLR, milestones: [3]}",
+        ),
+    ],
+    ids=["cosine", "steps"],
+)
+def test_a_resumed_run_may_change_its_schedules_future_but_not_its_past(first, extended, rewritten, basicsr):
+    basicsr.train("val=none", f"train:scheduler={first}", "train:total_iter=3")
+    assert "cannot go on with these changes" in basicsr.resume("val=none", f"train:scheduler={rewritten}", status=1).err
+    basicsr.resume("val=none", f"train:scheduler={extended}")
+    basicsr.train("val=none", f"train:scheduler={extended}", "name=unbroken")
+    assert same_tensors(checkpoint(), checkpoint("unbroken"))
+
+
 def test_a_named_state_of_another_run_is_used(basicsr):
     basicsr.train(*LONGER)
     basicsr.train(*LONGER, "name=branch", f"path:resume_state={STATES / '4.state'}")
