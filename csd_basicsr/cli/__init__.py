@@ -3,6 +3,7 @@
 import argparse
 import atexit
 import gc
+import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -24,6 +25,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         subparser.set_defaults(run=command.run)
     # torch.distributed.launch puts this flag before the command; the rank is in the environment as well.
     parser.add_argument("--local_rank", "--local-rank", type=int, help=argparse.SUPPRESS)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # as stderr does, with a name that the locale has no letters for
+        sys.stdout.reconfigure(errors="backslashreplace")
     atexit.register(_skip_last_collection)
     try:
         parsed = parser.parse_args(arguments)

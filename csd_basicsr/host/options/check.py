@@ -14,7 +14,7 @@ from csd_basicsr.host.options.declarations import guessed_model_keys, model_rule
 from csd_basicsr.host.options.option_file import OptionFile
 from csd_basicsr.host.options.problems import Problems
 from csd_basicsr.host.options.sections import check_section
-from csd_basicsr.host.options.values import Checkpoint, ExistingPath, Mapping, nearest
+from csd_basicsr.host.options.values import NOT_IN_LOCALE, Checkpoint, ExistingPath, Mapping, can_be_in_a_path, nearest
 from csd_basicsr.networks.catalogue import found_from
 from csd_basicsr.user_plugins import import_plugin
 
@@ -23,7 +23,7 @@ def check_options(file: OptionFile, is_train: bool) -> None:
     """Complete the file's options in place, or raise one error that lists every problem."""
     options, problems = file.options, Problems(file)
     for plugin in options["plugins"] if isinstance(options.get("plugins"), list) else ():
-        if problem := import_plugin(str(plugin)):
+        if problem := import_plugin(str(plugin)) if can_be_in_a_path(str(plugin)) else NOT_IN_LOCALE:
             problems.add(("plugins",), plugin, problem)
     model = look_up(problems, ("model_type",), options.get("model_type"), MODEL_REGISTRY)
     if not model:
@@ -101,7 +101,9 @@ def _check_train(problems: Problems, train: Mapping, model: type) -> None:
 def _check_periods(problems: Problems, scheduler: Mapping, total_iter: int) -> None:
     keys, periods = ("train", "scheduler", "periods"), scheduler["periods"]
     if sum(periods) + 1 < total_iter:
-        problems.add(keys, periods, f"end before total_iter ({total_iter})")
+        problems.add(
+            keys, periods, f"end before total_iter ({total_iter}); to go on, add a period and its restart weight"
+        )
     if len(scheduler.setdefault("restart_weights", [1] * len(periods))) != len(periods):
         problems.add(keys, periods, "should be as many as restart_weights")
 

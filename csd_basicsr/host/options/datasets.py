@@ -14,6 +14,7 @@ from csd_basicsr.host.options.declarations import dataset_rules, words_in_source
 from csd_basicsr.host.options.option_file import Keys
 from csd_basicsr.host.options.problems import Problems
 from csd_basicsr.host.options.sections import check_section
+from csd_basicsr.host.options.values import can_be_in_a_path
 from csd_basicsr.host.signatures import parameters_of
 from csd_basicsr.networks.catalogue import GENERATORS
 from csd_basicsr.paths import user_path
@@ -21,7 +22,8 @@ from csd_basicsr.paths import user_path
 
 def is_absent(dataset: dict[str, Any]) -> bool:
     """Whether it is marked `optional`, and its inputs are not on this machine."""
-    return bool(dataset.get("optional")) and not user_path(str(dataset.get("dataroot_lq"))).exists()
+    inputs = str(dataset.get("dataroot_lq"))
+    return bool(dataset.get("optional")) and can_be_in_a_path(inputs) and not user_path(inputs).exists()
 
 
 def check_datasets(problems: Problems, options: dict[str, Any], is_train: bool) -> None:

@@ -12,6 +12,7 @@ from csd_basicsr.host.options.values import (
     Entry,
     Mapping,
     Name,
+    NamePart,
     NotNegative,
     Number,
     PathOrOther,
@@ -152,7 +153,7 @@ class StockTrain(Section):
 class Val(Section):
     val_freq: Count | None = None
     save_img: bool = False
-    suffix: str = ""
+    suffix: NamePart = ""
     pbar: bool | None = None
     metrics: dict[str, Mapping | None] | None = None
     best_metric: str | None = None

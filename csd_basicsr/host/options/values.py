@@ -1,5 +1,6 @@
 """What options are declared with: the kinds of value, and the bases of sections."""
 
+import os
 from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
@@ -10,6 +11,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from csd_basicsr.paths import user_path
 from csd_basicsr.storage.names import NOT_INSIDE, stays_inside
 from csd_basicsr.weights import locate
+
+NOT_IN_LOCALE = "has characters that this locale does not allow in a file's name; set PYTHONUTF8=1"
 
 
 def nearest(word: Any, choices: Iterable[str]) -> str:
@@ -30,6 +33,21 @@ def _not_a_switch(value: Any) -> Any:
     return value
 
 
+def can_be_in_a_path(text: str) -> bool:
+    """Accented text cannot, under a locale that is forced to ASCII."""
+    try:
+        os.fsencode(text)
+    except UnicodeEncodeError:
+        return False
+    return True
+
+
+def _nameable(text: str) -> str:
+    if not can_be_in_a_path(text):
+        raise ValueError(NOT_IN_LOCALE)
+    return text
+
+
 def _inside_its_folder(name: str) -> str:
     if not stays_inside(name):
         raise ValueError(NOT_INSIDE)
@@ -40,7 +58,7 @@ def _existing(value: Any, info: Any) -> Any:
     """With `~` expanded. The validation's context says whether it must exist."""
     if not isinstance(value, str | Path):
         return value
-    path = user_path(value)
+    path = user_path(_nameable(str(value)))
     if info.context and not path.exists():
         siblings = map(str, path.parent.iterdir()) if path.parent.is_dir() else ()
         advice = "; `basicsr prepare` makes it" if path.is_relative_to("datasets/lmdb") else nearest(path, siblings)
@@ -55,10 +73,11 @@ CountFromZero = Annotated[Whole, Field(ge=0)]
 Positive = Annotated[Number, Field(gt=0)]
 NotNegative = Annotated[Number, Field(ge=0)]
 Share = Annotated[Number, Field(ge=0, lt=1)]
-Name = Annotated[str, AfterValidator(_inside_its_folder)]
+NamePart = Annotated[str, AfterValidator(_nameable)]
+Name = Annotated[NamePart, AfterValidator(_inside_its_folder)]
 ExistingPath = Annotated[str, BeforeValidator(_existing)]
 PathOrOther = Annotated[Any, BeforeValidator(_existing)]
-Checkpoint = Annotated[ExistingPath, BeforeValidator(lambda value: str(locate(str(value))))]
+Checkpoint = Annotated[ExistingPath, BeforeValidator(lambda value: str(locate(_nameable(str(value)))))]
 Mapping = dict[str, Any]
 
 
