@@ -106,6 +106,58 @@ class TwoResults(nn.Conv2d):
         return super().forward(image), image
 
 
+@ARCH_REGISTRY.register()
+class OneLayer(nn.Conv2d):
+    def __init__(self, takes=3, gives=3, flaw=None):
+        super().__init__(takes, gives, 1)
+        self.flaw = flaw
+
+    def forward(self, image):
+        if self.flaw == ("training" if self.training else "evaluation"):
+            return image.view(7, 11, 13)
+        if self.flaw == "cuda":
+            return super().forward(image) + torch.zeros(1, device="cuda")
+        if self.flaw == "whole pictures" and image.shape[2:] != (100, 200):
+            raise ValueError("a size that it does not take")
+        return super().forward(image)
+
+
+@ARCH_REGISTRY.register()
+class Restless(nn.Conv2d):
+    """Every call, in either mode, changes its later results and draws a random number."""
+
+    def __init__(self):
+        super().__init__(3, 3, 1)
+        self.calls = 0
+        self.register_buffer("drift", torch.zeros(()))
+
+    def forward(self, image):
+        self.calls += 1
+        self.drift += 0.01
+        return super().forward(image) + self.calls / 100 + self.drift + torch.rand(()) / 10
+
+
+@ARCH_REGISTRY.register()
+class Gain(nn.Conv2d):
+    """Has no bias, and starts by doubling its input."""
+
+    def __init__(self):
+        super().__init__(3, 3, 1, bias=False)
+        self.weight.data = 2 * torch.eye(3).view(3, 3, 1, 1)
+
+
+@ARCH_REGISTRY.register()
+class FrameByFrame(Gain):
+    def forward(self, clips):
+        return super().forward(clips.flatten(0, 1)).unflatten(0, clips.shape[:2])
+
+
+@LOSS_REGISTRY.register()
+class FlawedLoss(nn.Module):
+    def forward(self, pred, gt):
+        return (pred - gt).view(7, 11, 13)
+
+
 @LOSS_REGISTRY.register()
 class OnceNaNLoss(nn.L1Loss):
     """NaN at one call only, and with finite gradients: the hardest case to notice."""

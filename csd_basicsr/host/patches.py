@@ -51,6 +51,9 @@ PATCHES = {
         Patch("models.sr_model", "calculate_metric", "score", "the loop keeps only the means"),
         Patch("models.sr_model", "imwrite", "save", "the loop does not tell where a picture went"),
     ),
+    "clips": (  # from `clip_scores`
+        Patch("models.video_*_model", "calculate_metric", "score", "a black frame has no PSNR, nor a flat one a NIQE"),
+    ),
 }
 
 

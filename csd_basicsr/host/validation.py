@@ -1,6 +1,5 @@
 """What surrounds BasicSR's validation loop: the right inputs, a score for each image, and the best checkpoint."""
 
-import json
 import sys
 from contextlib import ExitStack
 from functools import cached_property, partial
@@ -16,6 +15,8 @@ from basicsr.utils import get_root_logger
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.host import ssim
+from csd_basicsr.host.best_scores import read_best, update_best, write_best
+from csd_basicsr.host.clip_scores import prepare_clip_scores
 from csd_basicsr.host.evaluation import Padded, Tiled, self_ensemble
 from csd_basicsr.host.measuring import described, mean_of
 from csd_basicsr.host.metric_traits import traits_of
@@ -25,7 +26,6 @@ from csd_basicsr.networks.cost import multiply_adds
 from csd_basicsr.networks.foreign import title_of
 from csd_basicsr.runs.scores import write_scores
 from csd_basicsr.runs.summaries import Summary
-from csd_basicsr.storage.atomic import write_json
 from csd_basicsr.tuning.precision import without_tf32
 
 
@@ -43,7 +43,7 @@ class Validation(BaseModel):
     def validation(self, dataloader: Any, current_iter: int | str, tb_logger: Any, save_img: bool = False) -> None:
         # Kept beside the best checkpoint and not in the state, which may be older than that checkpoint.
         if self.is_to_recall and (record := self.run_folder / "best.json").exists():
-            self.best_metric_results = json.loads(record.read_bytes())["best"]
+            self.best_metric_results = read_best(record)
         self.improved = self.is_to_recall = False
         with ExitStack() as stack:
             stack.enter_context(without_tf32())  # so that a score does not depend on the hardware
@@ -56,6 +56,8 @@ class Validation(BaseModel):
                 dataloader = self._scored(dataloader, stack)
             elif asked := [key for key in ("self_ensemble", "tile") if self.opt["val"].get(key)]:
                 raise CSDError(f"val:{asked[0]} cannot be used with {type(self).__name__}, which has its own loop.")
+            elif isinstance(self, VideoBaseModel):
+                prepare_clip_scores(self, dataloader.dataset, stack)
             super().validation(dataloader, current_iter, tb_logger, save_img)
         if self.opt["rank"] != 0:
             return
@@ -64,7 +66,7 @@ class Validation(BaseModel):
         if self.is_train:
             if self.improved:
                 self.save(-1, "best")
-            write_json(self.run_folder / "best.json", {"format": 1, "best": self.best_metric_results})
+            write_best(self.run_folder / "best.json", self.best_metric_results)
 
     @property
     def run_folder(self) -> Path:
@@ -90,7 +92,7 @@ class Validation(BaseModel):
         count = multiply_adds(Padded(self.get_bare_model(self.net_g)), channels=1 if is_grey else 3)
         return count and count * (8 if self.opt["val"].get("self_ensemble") else 1)
 
-    def _fit_network(self, stack: ExitStack) -> None:
+    def fit_network(self, stack: ExitStack) -> None:
         """A model with a test of its own may do anything with its network, so that is left alone."""
         name = "net_g_ema" if hasattr(self, "net_g_ema") else "net_g"
         network, val = getattr(self, name), self.opt["val"]
@@ -114,7 +116,7 @@ class Validation(BaseModel):
         card = self.scorecard = Scorecard(loader, metrics, self.run_folder)
         stack.enter_context(patch.dict(self.opt["val"], metrics=metrics or None))
         stack.enter_context(patched("validation", card))
-        self._fit_network(stack)
+        self.fit_network(stack)
         stack.enter_context(patch.object(self, "test", partial(card.timed, self, self.test)))
         if self.is_train and len(self.opt["datasets"]) > 2:  # BasicSR would mix the pictures of its validation sets
             folder = Path(self.opt["path"]["visualization"], loader.dataset.opt["name"])
@@ -128,15 +130,17 @@ class Validation(BaseModel):
         self.best_metric_results[dataset_name] |= remembered
 
     def _update_best_metric_result(self, dataset_name: str, metric: str, val: float, current_iter: int | str) -> None:
+        scores = {}
         if self.scorecard and all(metric in entry.scores for entry in self.scorecard.entries.values()):
             val = self.metric_results[metric] = mean_of(metric, self.scorecard.entries)
+            scores = {name: entry.scores[metric] for name, entry in self.scorecard.entries.items()}
         self.mean_scores.setdefault(dataset_name, {})[metric] = val = float(val)
-        super()._update_best_metric_result(dataset_name, metric, val, current_iter)
+        has_improved = update_best(self.best_metric_results[dataset_name][metric], val, scores, current_iter)
         # The first set that has the chosen metric decides which checkpoint is the best.
         chosen = self.opt["val"].get("best_metric") or next(iter(next(iter(self.mean_scores.values()))))
         deciding = next((name for name, scores in self.mean_scores.items() if chosen in scores), None)
         if (dataset_name, metric) == (deciding, chosen):
-            self.improved = self.best_metric_results[dataset_name][metric]["val"] == val
+            self.improved = has_improved
 
     def resume_training(self, resume_state: dict[str, Any]) -> None:
         super().resume_training(resume_state)

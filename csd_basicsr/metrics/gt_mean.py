@@ -17,7 +17,7 @@ def _as_bright_as(result: Pixels, reference: Pixels) -> Pixels:
     return (result * (wanted / found if found else 1.0)).clip(0, 255).round()
 
 
-@register_metric(TRAITS)
+@register_metric(TRAITS._replace(needs_picture=True))
 def csd_psnr_gt_mean(img: Pixels, img2: Pixels, crop_border: int = 0, test_y_channel: bool = False) -> float:
     return calculate_psnr(_as_bright_as(img, img2), img2, crop_border, test_y_channel=test_y_channel)
 

@@ -13,7 +13,8 @@ def convention(options: dict[str, Any], space: str = "RGB") -> str:
     return f"{options['type']} on {space}, clamped and rounded to 8 bits, {edge}, mean over images"
 
 
-TRAITS["calculate_psnr"] = TRAITS["calculate_ssim"] = MetricTraits("higher", True, convention)
+TRAITS["calculate_psnr"] = MetricTraits("higher", True, convention, needs_picture=True)
+TRAITS["calculate_ssim"] = MetricTraits("higher", True, convention)
 TRAITS["calculate_niqe"] = MetricTraits(
     better="lower",
     needs_reference=False,

@@ -8,7 +8,7 @@ from basicsr.models.base_model import BaseModel
 from basicsr.utils import registry
 from support import ROOT
 
-from csd_basicsr.host import legacy_weights, patches, ssim, stock_data
+from csd_basicsr.host import clip_scores, legacy_weights, patches, ssim, stock_data
 from csd_basicsr.host.model import HostModel
 from csd_basicsr.host.pipeline import Pipeline
 from csd_basicsr.host.scorecard import Scorecard
@@ -19,6 +19,7 @@ PROVIDERS = {
     "weights": legacy_weights,
     "metrics": ssim,
     "validation": Scorecard,
+    "clips": clip_scores,
 }
 OF_PYTHON = {"__annotate_func__", "__annotations_cache__"}
 HOST_SOURCE = "".join(file.read_text() for file in (ROOT / "csd_basicsr/host").rglob("*.py"))
@@ -49,7 +50,7 @@ def test_basicsr_has_every_method_that_we_correct():
         "_finite_weights",
         "_record",
         "_scored",
-        "_fit_network",
+        "fit_network",
         "multiply_adds",
     }
     assert {name for name in ours if not hasattr(BaseModel, name)} - OF_PYTHON == added
