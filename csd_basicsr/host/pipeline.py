@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +20,13 @@ from csd_basicsr.host.distributed import Ranks, launched
 from csd_basicsr.host.loader import build_train_loader, stop_workers
 from csd_basicsr.host.logs import LateWriter, RunLog, record_run
 from csd_basicsr.host.metric_traits import convention_of
+from csd_basicsr.host.misfits import naming_gpu
 from csd_basicsr.host.model import HostModel, hosted
 from csd_basicsr.host.options.request import Request, read_options, runtime_options, usable_gpus
 from csd_basicsr.host.patches import patched
 from csd_basicsr.host.stock_data import build_checked_dataset, repair_stock_datasets
 from csd_basicsr.host.supervisor import Supervisor
+from csd_basicsr.host.trial import try_validation_sets
 from csd_basicsr.runs.folders import check_folder, open_folder, tensorboard_folder
 from csd_basicsr.runs.scores import score_table
 from csd_basicsr.storage.locks import owning
@@ -64,6 +66,7 @@ class Pipeline:
     cleanup: ExitStack
     has_begun: bool = False
     wandb_id: str | None = None
+    test_sets: list[Any] = field(default_factory=list)
 
     @property
     def done(self) -> int:
@@ -77,7 +80,9 @@ class Pipeline:
             record_run(self.options, self.opt, self.wandb_id)
         self.has_begun = True
 
-    build_dataset = staticmethod(build_checked_dataset)
+    def build_dataset(self, options: dict[str, Any]) -> Any:
+        self.test_sets.append(build_checked_dataset(options))
+        return self.test_sets[-1]
 
     def done_already(self, *_arguments: Any) -> None:
         """Replaces the steps that `begin` takes."""
@@ -118,6 +123,7 @@ class Pipeline:
 
     def build_tested_model(self, opt: dict[str, Any]) -> HostModel:
         self.model = hosted(opt["model_type"])(deepcopy(opt))
+        try_validation_sets(self.model, self.test_sets)
         self.begin()
         self.ranks.wait()  # a video model writes pictures from every rank
         return self.model
@@ -125,6 +131,7 @@ class Pipeline:
     def build_supervised_model(self, opt: dict[str, Any]) -> Supervisor:
         model = hosted(opt["model_type"])(deepcopy(opt))
         model.connect_losses()
+        try_validation_sets(model, [loader.dataset for loader in self.val_loaders])
         if getattr(self.train_set, "with_views", False):
             self.train_set.with_views = model.reads_views()
         supervisor = Supervisor(model, self.sampler, self.val_loaders, self.tb_logger, self.ranks, self.begin)
@@ -161,7 +168,12 @@ def _started(flags: Namespace, is_train: bool) -> Iterator[Pipeline]:
         if ranks.rank == 0:
             check_folder(opt)
         pipeline = Pipeline(options, opt, state, ranks, log, cleanup)
-        with patched("pipeline", pipeline), patched("weights", legacy_weights), _naming_memory(is_train):
+        with (
+            patched("pipeline", pipeline),
+            patched("weights", legacy_weights),
+            _naming_memory(is_train),
+            naming_gpu(opt),
+        ):
             yield pipeline
 
 

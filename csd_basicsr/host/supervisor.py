@@ -3,7 +3,7 @@
 import signal
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from types import FrameType
 from typing import Any
 
@@ -18,6 +18,7 @@ from csd_basicsr.host.forecast import forecasting
 from csd_basicsr.host.loader import seed_generators
 from csd_basicsr.host.model import HostModel
 from csd_basicsr.host.sampler import IterationSampler
+from csd_basicsr.host.trial import first_step
 from csd_basicsr.networks.foreign import one_picture
 from csd_basicsr.runs.folders import parent_run
 from csd_basicsr.runs.history import History, read_history
@@ -102,8 +103,10 @@ class Supervisor:
         self.model.feed_data(batch)
 
     def optimize_parameters(self, current_iter: int) -> None:
+        is_first = self.done == self.sampler.iterations.start
         try:
-            self.model.optimize_parameters(current_iter)
+            with first_step(self.model) if is_first else nullcontext():
+                self.model.optimize_parameters(current_iter)
         except AttributeError, TypeError:  # as from a loss that is given a tuple
             if isinstance(output := getattr(self.model, "output", None), tuple | list | dict):
                 one_picture(self.model.get_bare_model(self.model.net_g), output)

@@ -113,6 +113,7 @@ def test_a_loss_resumes_exactly_and_its_frozen_parts_are_not_stored(model, file,
     assert learned(4).keys() == {"log_scale", "usual_error"}
 
 
+@pytest.mark.filterwarnings("ignore:Detected call of `lr_scheduler.step")  # after a first step that is skipped
 @pytest.mark.parametrize("tuned", ["true", "false"])  # a fused optimiser skips a step in its own way
 def test_a_loss_resumes_exactly_through_steps_that_overflow(tuned, basicsr, loss_scaling):
     assert resumes_exactly(basicsr, *OURS, f"tuned={tuned}", "train:pixel_opt:loss_weight=100")

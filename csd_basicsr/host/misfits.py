@@ -1,0 +1,159 @@
+"""Saying in words why a network does not fit its data or its device.
+
+Only a cause that can be shown is named. Any other error in a plugin keeps its traceback, which its author needs.
+"""
+
+import re
+import traceback
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from types import FrameType
+from typing import Any
+
+import torch
+from basicsr.models.base_model import BaseModel
+from torch import Tensor, nn
+
+from csd_basicsr.errors import CSDError
+from csd_basicsr.host.model_parts import networks_of
+from csd_basicsr.networks.foreign import WRONG_SIZE, described_by_trial, scale_of, title_of
+from csd_basicsr.tuning.devices import is_out_of_memory
+
+USUAL_CHANNELS = 1, 3, 4  # grey, RGB and packed raw
+MIXED_DEVICES = re.compile(r"cuda:\d|torch\.cuda\.\w+Tensor")  # as PyTorch names a GPU's tensor beside a CPU's
+
+
+def is_from_plugin(code: object) -> bool:
+    """Say whether a class or a function is a user's."""
+    return _package(getattr(code, "__module__", "")) not in ("basicsr", "csd_basicsr", "torch", "torchvision")
+
+
+def _package(module_name: str) -> str:
+    return module_name.partition(".")[0]
+
+
+@contextmanager
+def naming_gpu(opt: dict[str, Any]) -> Iterator[None]:
+    """Some models, such as Real-ESRGAN's, call CUDA whatever `num_gpu` says."""
+    try:
+        yield
+    except (AssertionError, RuntimeError) as error:
+        frames = list(traceback.walk_tb(error.__traceback__))
+        innermost, _ = frames[-1]
+        if opt["num_gpu"] or not (_module_of(innermost) == "torch.cuda" or MIXED_DEVICES.search(str(error))):
+            raise
+        caller, line = [(frame, line) for frame, line in frames if _package(_module_of(frame)) != "torch"][-1]
+        raise CSDError(
+            f"{opt['model_type']} with these options needs a GPU, and this run has none: "
+            f"{caller.f_code.co_filename}, line {line}, uses CUDA. Set num_gpu to 1, on a machine that has a GPU."
+        ) from error
+
+
+def _module_of(frame: FrameType) -> str:
+    return frame.f_globals.get("__name__", "")
+
+
+@contextmanager
+def naming_misfits(model: BaseModel, data_set: str) -> Iterator[None]:
+    """Watch the model work on one batch of the data set, and explain an error if its cause can be found."""
+    with _unfinished_calls(model) as unfinished:
+        try:
+            yield
+        except Exception as error:
+            if isinstance(error, CSDError) or is_out_of_memory(error):
+                raise
+            if cause := _cause(error, model, data_set, dict(unfinished)):
+                raise CSDError(cause) from error
+            raise
+
+
+@contextmanager
+def _unfinished_calls(model: BaseModel) -> Iterator[dict[nn.Module, object]]:
+    """Keep the first argument of each network that has been called and has not returned."""
+    unfinished: dict[nn.Module, object] = {}
+
+    def enter(network: nn.Module, arguments: tuple[object, ...]) -> None:
+        unfinished.setdefault(network, arguments[0] if arguments else None)
+
+    def leave(network: nn.Module, _arguments: object, _result: object) -> None:
+        unfinished.pop(network, None)
+
+    with ExitStack() as hooks:
+        for network in networks_of(model):
+            hooks.enter_context(network.register_forward_pre_hook(enter))
+            hooks.enter_context(network.register_forward_hook(leave))
+        yield unfinished
+
+
+def _cause(error: Exception, model: BaseModel, data_set: str, unfinished: dict[nn.Module, object]) -> str | None:
+    if isinstance(error, AttributeError) and error.obj is model and error.name == "gt":
+        return f"{type(model).__name__} trains on references, and {data_set} has none."
+    if isinstance(error, WRONG_SIZE) and (misfit := result_misfit(model, data_set)):
+        return misfit
+    for network, image in unfinished.items():
+        if not isinstance(image, Tensor):
+            continue
+        if isinstance(error, WRONG_SIZE) and (misfit := _input_misfit(network, image, data_set)):
+            return misfit
+        if not any(is_from_plugin(type(module)) for module in network.modules()):
+            return f"{title_of(network)} cannot take a batch of {data_set}, of shape {tuple(image.shape)}: {error}"
+    return None
+
+
+def result_misfit(model: BaseModel, data_set: str) -> str | None:
+    """Say how the model's latest result differs in shape from its reference, if it does."""
+    image, result, reference = (getattr(model, name, None) for name in ("lq", "output", "gt"))
+    if not (isinstance(image, Tensor) and isinstance(result, Tensor) and isinstance(reference, Tensor)):
+        return None
+    if min(image.ndim, result.ndim, reference.ndim) < 4 or result.shape[-3:] == reference.shape[-3:]:
+        return None
+    network = model.get_bare_model(model.net_g)
+    if result.shape[-3] != reference.shape[-3]:
+        made, wanted = _channels(result.shape[-3]), _channels(reference.shape[-3])
+        return f"{title_of(network)} gives {made}, but the references of {data_set} have {wanted}."
+    sizes = (
+        f"{title_of(network)} turns {_size(image)} pixels into {_size(result)}, "
+        f"but the reference in {data_set} has {_size(reference)}."
+    )
+    network_scale = scale_of(image, result)
+    if network_scale and network_scale != model.opt["scale"]:
+        return f"{sizes} The network's scale is {network_scale}, and the option scale is {model.opt['scale']}."
+    return f"{sizes} {_size_misfit(network, image) or ''}".rstrip()
+
+
+def _input_misfit(network: nn.Module, image: Tensor, data_set: str) -> str | None:
+    """Find by experiment what the network would take in place of this input."""
+    if image.ndim < 4 or _runs(network, image[:1]):
+        return None
+    for count in USUAL_CHANNELS:
+        if _runs(network, image.new_zeros(1, *image.shape[1:-3], count, *image.shape[-2:])):
+            given = _channels(image.shape[-3])
+            is_other = count != image.shape[-3]
+            return f"{title_of(network)} takes {_channels(count)}, but {data_set} has {given}." if is_other else None
+    return _size_misfit(network, image)
+
+
+@torch.no_grad()
+def _runs(network: nn.Module, image: Tensor) -> bool:
+    try:
+        network.eval()(image)
+    except Exception:  # whatever it is, the first error is the one to show
+        return False
+    return True
+
+
+def _size_misfit(network: nn.Module, image: Tensor) -> str | None:
+    with suppress(Exception):
+        multiple = described_by_trial(network, image).multiple
+        if any(side % multiple for side in image.shape[-2:]):
+            needs = f"{title_of(network)} needs sides that are a multiple of {multiple}, and got {_size(image)} pixels."
+            return f"{needs} In training, they are gt_size divided by scale."
+    return None
+
+
+def _channels(count: int) -> str:
+    return "1 channel" if count == 1 else f"{count} channels"
+
+
+def _size(image: Tensor) -> str:
+    return f"{image.shape[-1]}x{image.shape[-2]}"
