@@ -4,15 +4,17 @@ from pathlib import Path
 from typing import Any
 
 from basicsr.utils import FileClient
-from basicsr.utils.registry import ARCH_REGISTRY, DATASET_REGISTRY, MODEL_REGISTRY
+from basicsr.utils.registry import ARCH_REGISTRY, DATASET_REGISTRY, LOSS_REGISTRY, MODEL_REGISTRY
 
 from csd_basicsr.host.further_losses import compares_images
+from csd_basicsr.host.loss_inputs import takes_target
 from csd_basicsr.host.options import schema
 from csd_basicsr.host.options.components import look_up
 from csd_basicsr.host.options.declarations import dataset_rules, words_in_source
 from csd_basicsr.host.options.option_file import Keys
 from csd_basicsr.host.options.problems import Problems
 from csd_basicsr.host.options.sections import check_section
+from csd_basicsr.host.options.values import can_be_in_a_path
 from csd_basicsr.host.signatures import parameters_of
 from csd_basicsr.networks.catalogue import GENERATORS
 from csd_basicsr.paths import user_path
@@ -20,7 +22,8 @@ from csd_basicsr.paths import user_path
 
 def is_absent(dataset: dict[str, Any]) -> bool:
     """Whether it is marked `optional`, and its inputs are not on this machine."""
-    return bool(dataset.get("optional")) and not user_path(str(dataset.get("dataroot_lq"))).exists()
+    inputs = str(dataset.get("dataroot_lq"))
+    return bool(dataset.get("optional")) and can_be_in_a_path(inputs) and not user_path(inputs).exists()
 
 
 def check_datasets(problems: Problems, options: dict[str, Any], is_train: bool) -> None:
@@ -62,8 +65,15 @@ def _check_dataset(problems: Problems, keys: Keys, section: dict[str, Any], opti
     model = MODEL_REGISTRY.get(options["model_type"])
     if is_train and getattr(dataset, "is_unpaired", False) and not getattr(model, "is_unpaired", False):
         for key, loss in (options.get("train") or {}).items():
-            if key.endswith("_opt") and key != "perceptual_opt" and compares_images(loss):
+            if key.endswith("_opt") and key != "perceptual_opt" and _needs_reference(loss):
                 problems.add(("train", key), None, "would compare each result with an unrelated photo")
+
+
+def _needs_reference(loss: Any) -> bool:
+    if not compares_images(loss):
+        return False
+    name = str(loss.get("type"))
+    return name not in LOSS_REGISTRY or takes_target(LOSS_REGISTRY.get(name))
 
 
 def _takes_rgb(network: dict[str, Any]) -> bool:
