@@ -21,12 +21,12 @@ from csd_basicsr import cli
 from csd_basicsr.cli.signals import stopping_cleanly
 from csd_basicsr.errors import CSDError, Stopped
 from csd_basicsr.experiments import budget
-from csd_basicsr.experiments.ownership import claimed
+from csd_basicsr.experiments.folder import claimed, write_table
 from csd_basicsr.experiments.run import Means, Run, finish
 from csd_basicsr.host.options.option_file import OptionFile
 from csd_basicsr.host.options.request import Request, read_options
 from csd_basicsr.runs.history import read_history
-from csd_basicsr.storage.atomic import write_json, write_whole
+from csd_basicsr.storage.atomic import write_json
 
 ROOT = Path(__file__).resolve().parents[1]
 NETWORKS, DATA_SETS = ("SLiteCSDNet", "LiteCSDNet", "CSDNet"), ("LOL", "FiveK")
@@ -121,7 +121,7 @@ def reproduce(flags: argparse.Namespace) -> str:
     runs = [experiment.run(name, flags.vgg_weights) for experiment in experiments]
     files = (file for network in NETWORKS for file in sorted(ROOT.glob(f"options/*_{network.lower()}_*.yml")))
     settings = {"minutes": flags.minutes} | {file.name: OptionFile(file).options for file in files}
-    with claimed(name, settings) as folder:
+    with claimed(name, settings, runs) as folder:
         notes = [test_cuda(folder)]
         notes += [f"{absent} is not prepared, so it was left out." for absent in DATA_SETS if absent not in data_sets]
         if flags.minutes:
@@ -131,7 +131,7 @@ def reproduce(flags: argparse.Namespace) -> str:
         rows = list(map(Experiment.row, experiments, runs, finish(runs), strict=True))
         rows.sort(key=lambda row: (DATA_SETS.index(row["Data"]), row["Network"], row["Recipe"]))
         text = "\n".join([tabulate(rows, headers="keys", tablefmt="github", disable_numparse=True), "", *notes, ""])
-        write_whole(folder / "table.md", text.encode())
+        write_table(folder / "table.md", text.encode())
     return f"\n{text}The table is in {folder / 'table.md'}"
 
 

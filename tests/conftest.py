@@ -1,5 +1,7 @@
+import logging
 import os
 import shutil
+from importlib import import_module
 
 import pytest
 import torch
@@ -53,6 +55,9 @@ def prepared(tmp_path_factory):
 def basicsr(tmp_path, monkeypatch, capfd):
     """The command, in an empty working directory."""
     monkeypatch.chdir(tmp_path)
+    # BasicSR's logger would go on writing to an earlier test's stderr, which is closed.
+    logging.getLogger("basicsr").handlers.clear()
+    import_module("basicsr.utils.logger").initialized_logger.clear()
     return Command(capfd)
 
 

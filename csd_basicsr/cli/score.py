@@ -1,13 +1,10 @@
 """Score a folder of any method's results, into results/<name>."""
 
 import argparse
-from pathlib import Path
 
 from csd_basicsr.cli.signals import stopping_cleanly
 from csd_basicsr.experiments.metric_names import METRICS
 from csd_basicsr.paths import user_path
-
-SAY_NOTHING = {"low", "high", "normal", "input", "target", "gt", "lq", "test", "results", "output", "outputs", "out"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,19 +22,11 @@ def run(flags: argparse.Namespace) -> None:
     from csd_basicsr.experiments.scoring import Scoring
     from csd_basicsr.runs.scores import score_table
 
-    name = flags.name or _telling_name(flags.results)
-    data_set = flags.set or _telling_name(flags.reference or flags.input or flags.results)
+    scoring = Scoring(flags.name, flags.set, flags.results, flags.reference, flags.input)
     with stopping_cleanly():
-        summary = Scoring(name, data_set, flags.results, flags.reference, flags.input).run(
-            flags.metrics, flags.vgg_weights
-        )
-    print(score_table({data_set: {metric: details["mean"] for metric, details in summary.metrics.items()}}), end="\n\n")
+        summary, folder = scoring.run(flags.metrics, flags.vgg_weights)
+    means = {metric: details["mean"] for metric, details in summary.metrics.items()}
+    print(score_table({summary.data_set: means}), end="\n\n")
     for metric, details in summary.metrics.items():
         print(f"{metric}: {details['convention']}")
-    print(f"Scored {len(summary.images)} images. The run is in {Path('results', name).absolute()}")
-
-
-def _telling_name(folder: Path) -> str:
-    """The last part of the path that is not a word such as `low` or `results`."""
-    parts = (part.removesuffix(".lmdb") for part in reversed(folder.resolve().parts[1:]))
-    return next((part for part in parts if part.lower() not in SAY_NOTHING), "scored")
+    print(f"Scored {len(summary.images)} images. The run is in {folder}")

@@ -7,11 +7,12 @@ from tabulate import tabulate
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.experiments.ablations import Rows
-from csd_basicsr.experiments.ownership import claimed
+from csd_basicsr.experiments.folder import claimed, write_table
 from csd_basicsr.experiments.run import Means, Run, finish
 from csd_basicsr.host.options.option_file import OptionFile
-from csd_basicsr.runs.scores import spread, write_scores
-from csd_basicsr.storage.atomic import write_whole
+from csd_basicsr.runs.records import read_run
+from csd_basicsr.runs.scores import as_csv, spread
+from csd_basicsr.runs.seeds import other_ingredients
 
 
 class Grid(NamedTuple):
@@ -28,17 +29,17 @@ class Grid(NamedTuple):
         train, test = (file and OptionFile(file).options for file in (self.train, self.test))
         settings = {"overrides": self.overrides, "train": train, "test": test}
         self._require_scores()
-        with claimed(self.name, settings) as folder:
+        with claimed(self.name, settings, list(runs.values())) as folder:
             means = dict(zip(runs, finish(list(runs.values()), jobs), strict=True))
+            _check_comparable(list(runs.values()))
             rows = [_summary(row, [means[row, seed] for seed in range(self.seeds[row])]) for row in self.rows]
             table = tabulate(rows, headers="keys", tablefmt="github", disable_numparse=True)
-            write_scores(folder / "table.csv", {Path(runs[key].name).name: means[key] for key in runs}, "run")
-            write_whole(folder / "table.md", f"{table}\n".encode())
+            write_table(folder / "table.csv", as_csv({Path(runs[key].name).name: means[key] for key in runs}, "run"))
+            write_table(folder / "table.md", f"{table}\n".encode())
         return table
 
     def _run(self, row: str, seed: int) -> Run:
-        overrides = [*self.overrides, *self.rows[row], f"manual_seed={seed}"]
-        return Run(f"{self.name}/{row}_seed{seed}", self.train, self.test, overrides)
+        return Run(f"{self.name}/{row}_seed{seed}", self.train, self.test, [*self.overrides, *self.rows[row]], seed)
 
     def _require_scores(self) -> None:
         file = OptionFile(self.test or self.train)
@@ -46,6 +47,18 @@ class Grid(NamedTuple):
             file.override(override)
         if not (isinstance(val := file.options.get("val"), dict) and val.get("metrics")):
             raise CSDError(f"{file.path} has no val:metrics, so the table would be empty. Add them, or give --test.")
+
+
+def _check_comparable(runs: list[Run]) -> None:
+    """Refuse a table if the data or a plugin changed while the grid was at work."""
+    # A user may have deleted finished runs to save space.
+    kept = [read_run(run.scored_folder, run.name) for run in runs if run.scored_folder.exists()]
+    for run in kept[1:]:
+        if difference := other_ingredients(kept[0], run):
+            raise CSDError(
+                f"{kept[0].name} and {run.name} cannot share a table, since {difference}. "
+                "Delete the folders of the wrong one in experiments/ and results/, or choose another --name."
+            )
 
 
 def _summary(row: str, repeats: list[Means]) -> dict[str, str]:

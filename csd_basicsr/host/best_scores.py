@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from csd_basicsr.errors import CSDError
+from csd_basicsr.runs.json_files import to_json_number
 from csd_basicsr.storage.atomic import write_json
 
 FORMAT = 2  # 1 lacks `images`, and has numbers that are not valid JSON
@@ -33,15 +34,10 @@ def update_best(best: Best, mean: float, scores: dict[str, float], iteration: in
 
 def write_best(path: Path, results: BestResults) -> None:
     valid = {
-        data_set: {metric: best | {"val": _for_json(best["val"])} for metric, best in by_metric.items()}
+        data_set: {metric: best | {"val": to_json_number(best["val"])} for metric, best in by_metric.items()}
         for data_set, by_metric in results.items()
     }
     write_json(path, {"format": FORMAT, "best": valid})
-
-
-def _for_json(score: float) -> float | str:
-    """JSON has no infinity, so that is written as the text "inf" or "-inf"."""
-    return score if math.isfinite(score) else str(score)
 
 
 def read_best(path: Path) -> BestResults:

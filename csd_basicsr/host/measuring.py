@@ -1,10 +1,8 @@
 """From pictures to their scores, and from those to a set's summary. Validation and `basicsr score` share it."""
 
 import math
-import zlib
 from typing import Any
 
-import numpy as np
 from basicsr.metrics import calculate_metric
 from basicsr.utils import get_root_logger
 
@@ -31,11 +29,6 @@ def measure(options: dict[str, Any], images: dict[str, Any], dark: Pixels | None
 def _is_blank(reference: Pixels | None) -> bool:
     """A result is clamped to black and white, so it easily matches such a reference exactly, or all but exactly."""
     return reference is not None and bool(reference.max() == 0 or reference.min() == WHITE)
-
-
-def checksum(pixels: Pixels | None) -> int | None:
-    """By which a report knows that two runs saw the same picture, however it was stored."""
-    return None if pixels is None else zlib.crc32(np.ascontiguousarray(pixels).data)
 
 
 def mean_of(metric: str, entries: dict[str, ImageRecord]) -> float:

@@ -17,6 +17,7 @@ from basicsr.utils import MessageLogger, get_root_logger, set_random_seed
 from csd_basicsr.errors import CSDError
 from csd_basicsr.host import legacy_weights, resume, wandb_run
 from csd_basicsr.host.distributed import Ranks, launched
+from csd_basicsr.host.lineage_record import record_lineage
 from csd_basicsr.host.loader import build_train_loader, stop_workers
 from csd_basicsr.host.logs import LateWriter, RunLog, record_run
 from csd_basicsr.host.metric_traits import convention_of
@@ -78,6 +79,7 @@ class Pipeline:
             open_folder(self.opt, self.done)
             self.cleanup.callback(self.log.open_file(self.opt).close)
             record_run(self.options, self.opt, self.wandb_id)
+            record_lineage(self.options, self.opt, self.done)
         self.has_begun = True
 
     def build_dataset(self, options: dict[str, Any]) -> Any:

@@ -10,8 +10,9 @@ import torch
 from basicsr.utils import imwrite
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.host.measuring import checksum, measure
+from csd_basicsr.host.measuring import measure
 from csd_basicsr.media.pixels import Pixels
+from csd_basicsr.runs.checksums import checksum
 from csd_basicsr.runs.summaries import ImageRecord
 from csd_basicsr.storage.images import is_image
 
@@ -75,6 +76,7 @@ class Scorecard:
     def save(self, pixels: Pixels, path: str) -> None:
         imwrite(pixels, path)
         self.current.picture = Path(path).relative_to(self.run_folder).as_posix()
+        self.current.picture_checksum = checksum(pixels)
 
     def score(self, images: dict[str, Any], metric: dict[str, Any]) -> float:
         value = measure(metric, images, self.dark)

@@ -3,15 +3,18 @@
 import base64
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
 import cv2
 
 from csd_basicsr.errors import CSDError
+from csd_basicsr.media.bit_depth import ALL_BITS, SENSOR_BITS, with_all_bits
 from csd_basicsr.media.pixels import Pixels, shrunk, to_bytes
 from csd_basicsr.report.grouping import DataSet, Method
 from csd_basicsr.report.zoom import Region, most_detailed, strip
+from csd_basicsr.runs.checksums import has_checksum
 from csd_basicsr.runs.records import RunRecord
 from csd_basicsr.runs.summaries import SELF_ENSEMBLE, ImageRecord, Summary
 from csd_basicsr.storage.images import FileImage, LmdbImage, StoredImage, list_images_below
@@ -24,6 +27,7 @@ class Result(NamedTuple):
     method: str
     scores: dict[str, float]
     picture: str | None
+    is_lost: bool  # its file was replaced or removed after it was scored
 
 
 class Scene(NamedTuple):
@@ -82,11 +86,9 @@ class Gallery:
 
     def _scene(self, name: str) -> Scene:
         entries = self.entries[name]
-        before = _first_readable([self._stored(each.run, each.summary.inputs, each.image.source) for each in entries])
-        reference = _first_readable(
-            [self._stored(each.run, each.summary.references, each.image.reference) for each in entries]
-        )
-        results = [(each, _first_readable([_saved(each)])) for each in entries]
+        before = _first_unchanged(map(self._input, entries))
+        reference = _first_unchanged(map(self._reference, entries))
+        results = [(each, _unchanged(_saved(each), each.image.picture_checksum)) for each in entries]
         captioned = [("Input", before), *((each.method, pixels) for each, pixels in results), ("Reference", reference)]
         present = [(caption, pixels) for caption, pixels in captioned if pixels is not None]
         region = zoomed = None
@@ -94,8 +96,16 @@ class Gallery:
             chosen = self.zooms.get(name)
             region = Region.at(present[0][1], *chosen) if chosen else most_detailed(present[-1][1])
             zoomed = _address("png", strip([(caption, region.cut_from(pixels)) for caption, pixels in present]))
-        shown = [Result(each.method, each.image.scores, _embedded(pixels)) for each, pixels in results]
+        shown = [_result(each, pixels) for each, pixels in results]
         return Scene(name, _embedded(before), _embedded(reference), shown, region, zoomed)
+
+    def _input(self, entry: Entry) -> Pixels | None:
+        stored = self._stored(entry.run, entry.summary.inputs, entry.image.source)
+        return _unchanged(stored, entry.image.source_checksum)
+
+    def _reference(self, entry: Entry) -> Pixels | None:
+        stored = self._stored(entry.run, entry.summary.references, entry.image.reference)
+        return _unchanged(stored, entry.image.reference_checksum)
 
     def _stored(self, run: RunRecord, root: str | None, path: str | None) -> StoredImage | None:
         """By its key in an LMDB, or by the end of its path. None if the data set is no longer at hand."""
@@ -124,8 +134,26 @@ def _saved(entry: Entry) -> StoredImage | None:
     return FileImage(file.name, str(file), file) if file.is_file() else None
 
 
-def _first_readable(images: list[StoredImage | None]) -> Pixels | None:
-    return next((to_bytes(image.pixels()) for image in images if image), None)
+def _unchanged(image: StoredImage | None, recorded: int | None) -> Pixels | None:
+    """Return the pixels that were scored, or None if they are gone. Earlier versions recorded no checksum."""
+    try:
+        pixels = image.pixels() if image else None
+    except CSDError:
+        return None
+    if pixels is None:
+        return None
+    # Its set may have been scaled from fewer bits.
+    readings = (to_bytes(with_all_bits(pixels, bits)) for bits in (ALL_BITS, *SENSOR_BITS))
+    return next((each for each in readings if recorded is None or has_checksum(each, recorded)), None)
+
+
+def _first_unchanged(pictures: Iterable[Pixels | None]) -> Pixels | None:
+    return next((pixels for pixels in pictures if pixels is not None), None)
+
+
+def _result(entry: Entry, pixels: Pixels | None) -> Result:
+    is_lost = pixels is None and entry.image.picture is not None
+    return Result(entry.method, entry.image.scores, _embedded(pixels), is_lost)
 
 
 def _embedded(pixels: Pixels | None) -> str | None:

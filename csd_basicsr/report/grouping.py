@@ -2,9 +2,11 @@
 
 import re
 from dataclasses import dataclass
+from itertools import combinations
 from typing import NamedTuple
 
 from csd_basicsr.runs.records import RunRecord
+from csd_basicsr.runs.seeds import are_seeds, hidden_difference, look_like_seeds
 from csd_basicsr.runs.summaries import SELF_ENSEMBLE, Summary
 
 SEED_AT_THE_END = re.compile(r"[-_ ]*seed[-_ ]*\d+$|[-_ ]s?\d+$")
@@ -27,21 +29,30 @@ class DataSet:
 def methods(runs: list[RunRecord]) -> list[Method]:
     groups: list[list[RunRecord]] = []
     for run in runs:
-        if group := next((group for group in groups if all(_is_another_seed(run, other) for other in group)), None):
+        if group := next((group for group in groups if all(are_seeds(run, other) for other in group)), None):
             group.append(run)
         else:
             groups.append([run])
     return [Method(_title(group), group) for group in groups]
 
 
-def _is_another_seed(run: RunRecord, other: RunRecord) -> bool:
-    return run.recipe == other.recipe and None not in (run.seed, other.seed) and run.seed != other.seed
+def reasons_apart(methods: list[Method]) -> list[str]:
+    """Explain each pair of rows that a reader would take for seeds of one method."""
+    sentences = []
+    for first, second in combinations(methods, 2):
+        run, other = first.runs[0], second.runs[0]
+        is_marked = run.shortfall or other.shortfall  # its title says so
+        if not is_marked and look_like_seeds(run, other) and (difference := hidden_difference(run, other)):
+            sentences.append(f"{first.name} and {second.name} are not averaged as seeds, since {difference}.")
+    return sentences
 
 
 def _title(group: list[RunRecord]) -> str:
     name = group[0].name
     if len(group) > 1:
         name = f"{SEED_AT_THE_END.sub('', name) or name} ({len(group)} seeds)"
+    if group[0].shortfall:
+        name = f"{name} (unfinished: {group[0].shortfall})"
     is_ensemble = any(metric.endswith(SELF_ENSEMBLE) for each in group[0].summaries for metric in each.metrics)
     return name + SELF_ENSEMBLE * is_ensemble
 

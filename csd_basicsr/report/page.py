@@ -23,6 +23,7 @@ def render_report(folders: list[Path], zooms: Zooms) -> str:
         spans=tables.spans(columns),
         exports={"Markdown": markup.markdown(columns), "LaTeX": markup.latex(columns)},
         titles=titles,
+        notes=[*grouping.reasons_apart(methods), *tables.omissions(sets)],
         charts=curves.charts(runs),
         width=curves.WIDTH,
         height=curves.HEIGHT,

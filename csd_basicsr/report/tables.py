@@ -51,6 +51,18 @@ def metric_titles(sets: list[DataSet]) -> Titles:
     return titles
 
 
+def omissions(sets: list[DataSet]) -> Iterator[str]:
+    """Name each mean that covers only some of its set's images."""
+    for data_set in sets:
+        for run, summary in data_set.summaries:
+            for metric in summary.metrics:
+                scores = [image.scores[metric] for image in summary.images.values() if metric in image.scores]
+                omitted = sum(not math.isfinite(score) for score in scores)
+                if 0 < omitted < len(scores):
+                    mean = f"The {metric} of {run.name} on {data_set.name}"
+                    yield f"{mean} omits {omitted} of {len(scores)} images, for which it is undefined or infinite."
+
+
 def _columns_of(data_set: DataSet, methods: list[Method], titles: Titles) -> Iterator[Column]:
     means: dict[tuple[str, str], list[list[float]]] = {}
     for row, method in enumerate(methods):

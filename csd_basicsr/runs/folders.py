@@ -4,13 +4,14 @@ import json
 import re
 import shutil
 import time
-from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.runs import history
+from csd_basicsr.runs.lineage import copy_lineage
+from csd_basicsr.runs.named_files import named_files
 from csd_basicsr.storage.atomic import write_whole
 from csd_basicsr.storage.locks import check_none_owned_below
 
@@ -49,9 +50,9 @@ def check_folder(opt: dict[str, Any]) -> None:
     if goes_on(opt):
         return
     folder = Path(opt["path"]["log"])
-    for path in _inputs(opt):
-        if Path(path).resolve().is_relative_to(folder.resolve()):
-            raise CSDError(f"A new run would move {folder} aside, but needs {path}. Give the run another name.")
+    for file in named_files(opt):
+        if Path(file.path).resolve().is_relative_to(folder.resolve()):
+            raise CSDError(f"A new run would move {folder} aside, but needs {file.path}. Give the run another name.")
     check_none_owned_below(folder)
 
 
@@ -63,10 +64,11 @@ def open_folder(opt: dict[str, Any], done: int) -> None:
     else:
         for earlier in (folder, tensorboard_folder(opt)) if opt["is_train"] else (folder,):
             if earlier.exists():
-                print(f"Moved the earlier run to {earlier.rename(_archive_of(earlier))}", flush=True)
+                print(f"Moved the earlier run to {earlier.rename(archive_name(earlier))}", flush=True)
     for path in run_paths(Path(opt["root_path"]), opt["name"], opt["is_train"]).values():
         Path(path).mkdir(parents=True, exist_ok=True)
     if parent and not is_resumed:  # so that --auto_resume finds the start of this branch
+        copy_lineage(parent, folder)
         for file in (*parent.glob(history.FILE_NAME), *parent.glob(f"models/net_*_{done}.pth")):
             write_whole(folder / file.relative_to(parent), file.read_bytes())
         write_whole(folder / "training_states" / f"{done}.state", Path(opt["path"]["resume_state"]).read_bytes())
@@ -81,9 +83,10 @@ def _set_aside(folder: Path, done: int) -> None:
     best = json.loads(record.read_bytes())["best"] if (record := folder / "best.json").exists() else {}
     if any(metric["iter"] > done for data_set in best.values() for metric in data_set.values()):
         latest += [*folder.glob("models/*_best.pth"), record]
-    (archive := _archive_of(folder)).mkdir()
+    (archive := archive_name(folder)).mkdir()
     for file in filter(Path.exists, (folder / name for name in (history.FILE_NAME, "options.yml", "run.json"))):
         shutil.copy(file, archive)
+    copy_lineage(folder, archive)
     # The states go last, so that the next start finishes what a kill interrupts.
     for file in (*latest, *(file for file in later if file.suffix != ".state"), *states):
         (target := archive / file.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
@@ -96,17 +99,9 @@ def _iteration(file: Path) -> int:
     return int("".join(found.groups(""))) if found else 0
 
 
-def _inputs(options: Any, key: str = "") -> Iterator[str]:
-    """The weights and data that the options name, at any depth."""
-    if isinstance(options, dict | list):
-        for inner, value in options.items() if isinstance(options, dict) else enumerate(options):
-            yield from _inputs(value, str(inner))
-    elif isinstance(options, str) and (key.startswith(("pretrain", "dataroot", "resume")) or key.endswith("weights")):
-        yield options
-
-
-def _archive_of(folder: Path) -> Path:
-    """BasicSR's name, which it cannot give twice in a second."""
-    stem = f"{folder.name}_archived_{time.strftime('%Y%m%d_%H%M%S')}"
-    names = (folder.with_name(f"{stem}_{number}" if number else stem) for number in count())
+def archive_name(path: Path, suffix: str = "") -> Path:
+    """Return BasicSR's name for what is moved aside, with a number if it is taken. A file keeps its `suffix`."""
+    stem = f"{path.name.removesuffix(suffix)}_archived_{time.strftime('%Y%m%d_%H%M%S')}"
+    stems = (f"{stem}_{number}" if number else stem for number in count())
+    names = (path.with_name(each + suffix) for each in stems)
     return next(name for name in names if not name.exists())

@@ -1,15 +1,20 @@
 """Reading what a finished, or still running, run has left in its folder."""
 
-import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.runs import summaries
 from csd_basicsr.runs.history import read_history
+from csd_basicsr.runs.json_files import read_json
+from csd_basicsr.runs.lineage import Lineage, Stage, Training, read_lineage
+from csd_basicsr.runs.named_files import Options
 from csd_basicsr.runs.summaries import Summary
+from csd_basicsr.runs.training_link import read_options, read_training, tested_checkpoint, training_folder
+
+type Points = list[dict[str, Any]]
 
 
 class RunRecord(NamedTuple):
@@ -19,64 +24,85 @@ class RunRecord(NamedTuple):
     network: str
     device: str
     summaries: list[Summary]  # of each data set's latest validation
-    history: list[dict[str, Any]]  # of the training, which for a test is the run that made its checkpoint
-    recipe: Any  # all that decides its scores, but the seed
-    seed: int | None  # of that training
+    options: Options
+    stages: list[Stage] | None  # None for `basicsr score`, and for a run of a version before 0.11
+    training: Training | None  # the run itself, or for a test the run that made its checkpoint
+    history: Points  # of that training
+
+    @property
+    def is_training(self) -> bool:
+        return "train" in self.options.get("datasets", {})
+
+    @property
+    def seed(self) -> int | None:
+        return self.training.options.get("manual_seed") if self.training else None
+
+    @property
+    def shortfall(self) -> str | None:
+        """How far the training had come, if that is short of its end."""
+        if not self.training:
+            return None
+        done, total = self.training.iteration, self.training.options["train"]["total_iter"]
+        return f"{done:,} of {total:,} iterations" if done < total else None
 
 
 def read_runs(folders: list[Path]) -> list[RunRecord]:
     """Each is called by its folder's name, or by the whole path where two share that."""
-    folders = list(dict.fromkeys(folders))
+    folders = list({folder.resolve(): folder for folder in folders}.values())
     names = [folder.resolve().name for folder in folders]
     return [
-        _read(folder, name if names.count(name) == 1 else str(folder))
+        read_run(folder, name if names.count(name) == 1 else str(folder))
         for folder, name in zip(folders, names, strict=True)
     ]
 
 
-def _read(folder: Path, name: str) -> RunRecord:
+def read_run(folder: Path, name: str) -> RunRecord:
     if not (folder / "run.json").is_file():
         raise CSDError(f"{folder} is not the folder of a run, as results/NAME and experiments/NAME are.")
     try:
-        record, options = _json(folder / "run.json"), _options(folder)
-        found = [Summary.from_json(_json(file, summaries.FORMAT)) for file in sorted(folder.glob("scores/**/*.json"))]
-        # Found from the folder, so that a project can be moved, or copied from a cluster.
-        root = folder.resolve().joinpath(*[".."] * (1 + len(Path(options["name"]).parts))).resolve()
-        training, recipe = folder, _but_for_the_seed(options)
-        if not read_history(folder) and (named := _naming_the_checkpoint(recipe)):
-            section, key = named
-            training, section[key] = (root / section[key]).parent.parent, Path(section[key]).name
-        history = read_history(training)
-        trained = _options(training) if history else {}
-        network = next((each.network for each in found if each.network), options.get("network_g", {}).get("type", "-"))
-        both = recipe, _but_for_the_seed(trained)
-        return RunRecord(
-            name, folder, root, network, record["device"], found, history, both, trained.get("manual_seed")
-        )
+        return _read(folder, name)
     except (AttributeError, KeyError, TypeError, ValueError, yaml.YAMLError) as error:
         raise CSDError(f"The records in {folder} are damaged ({type(error).__name__}: {error}).") from error
 
 
-def _options(folder: Path) -> dict[str, Any]:
-    return yaml.safe_load((folder / "options.yml").read_bytes())
+def _read(folder: Path, name: str) -> RunRecord:
+    device = read_json(folder / "run.json")["device"]
+    options = read_options(folder)
+    lineage = read_lineage(folder)
+    summaries = [Summary.read(file) for file in sorted(folder.glob("scores/**/*.json"))]
+    # Found from the folder, so that a project can be moved, or copied from a cluster.
+    root = folder.resolve().joinpath(*[".."] * (1 + len(Path(options["name"]).parts))).resolve()
+
+    if "train" in options.get("datasets", {}):
+        history = read_history(folder)
+        iteration = _last_scored(history, summaries)
+        training: Training | None = Training(options, lineage.stages if lineage else None, iteration)
+    else:
+        training, history = _behind_the_test(options, lineage, root)
+    titles = (summary.network for summary in summaries if summary.network)
+    network = next(titles, options.get("network_g", {}).get("type", "-"))
+    stages = lineage.stages if lineage else None
+    return RunRecord(name, folder, root, network, device, summaries, options, stages, training, history)
 
 
-def _naming_the_checkpoint(options: dict[str, Any]) -> tuple[dict[str, Any], str] | None:
-    """The section and the key that name a test's one checkpoint."""
-    stages = options.get("network_g", {}).get("stages") or ()
-    places = [
-        (options.get("path", {}), "pretrain_network_g"),
-        *[(stage, "weights") for stage in stages if len(stages) == 1],
-    ]
-    return next(((section, key) for section, key in places if section.get(key)), None)
+def _last_scored(history: Points, summaries: list[Summary]) -> int:
+    """Return the iteration that a training's scores belong to. It may have been stopped long after that."""
+    iterations = [history[-1]["iteration"] if history else 0]
+    for summary in summaries:
+        titles = {f"{summary.data_set} {metric}" for metric in summary.metrics}
+        validations = [point["iteration"] for point in history if titles & point["values"].keys()]
+        iterations += validations[-1:]
+    return min(iterations)
 
 
-def _but_for_the_seed(options: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in options.items() if key not in ("name", "manual_seed")}
-
-
-def _json(path: Path, newest_format: int = 1) -> dict[str, Any]:
-    record = json.loads(path.read_bytes())
-    if record["format"] > newest_format:
-        raise CSDError(f"{path} was written by a newer csd_basicsr; upgrade to read it.")
-    return record
+def _behind_the_test(options: Options, lineage: Lineage | None, root: Path) -> tuple[Training | None, Points]:
+    """Return the training that made a test's checkpoint, and its history if that is still there."""
+    if not (checkpoint := tested_checkpoint(options)):
+        return None, []
+    folder = training_folder(checkpoint, root)
+    present = read_training(folder)
+    tested = lineage.training if lineage else present
+    # Since the test, that run may have gone on, or another may have taken its name.
+    if not (tested and present and replace(present, iteration=tested.iteration) == tested):
+        return tested, []
+    return tested, [point for point in read_history(folder) if point["iteration"] <= tested.iteration]

@@ -13,13 +13,17 @@ from csd_basicsr.storage.atomic import write_whole
 Scores = dict[str, dict[str, float]]  # by image or data set, then by metric
 
 
-def write_scores(path: Path, scores: Scores, first_column: str = "image") -> None:
+def write_scores(path: Path, scores: Scores) -> None:
+    write_whole(path, as_csv(scores, "image"))
+
+
+def as_csv(scores: Scores, first_column: str) -> bytes:
     metrics = list(next(iter(scores.values()), {}))
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow([first_column, *map(_as_text, metrics)])
     writer.writerows([_as_text(name), *(f"{row[metric]:.6f}" for metric in metrics)] for name, row in scores.items())
-    write_whole(path, text.getvalue().encode(errors="replace"))
+    return text.getvalue().encode(errors="replace")
 
 
 def _as_text(name: str) -> str:

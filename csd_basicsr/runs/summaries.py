@@ -4,9 +4,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from csd_basicsr.runs.json_files import from_json_numbers, read_json, to_json_number, to_json_numbers
 from csd_basicsr.storage.atomic import write_json
 
-FORMAT = 2  # 1 lacks the fields that have defaults
+FORMAT = 3  # 2 lacks the checksums of results, and 1 all the fields that have defaults
 SELF_ENSEMBLE = " (self-ensemble)"  # ends the name of each metric that was scored with it
 
 
@@ -19,6 +20,7 @@ class ImageRecord:
     reference: str | None = None
     source_checksum: int | None = None
     reference_checksum: int | None = None
+    picture_checksum: int | None = None
 
 
 @dataclass
@@ -33,13 +35,23 @@ class Summary:
     multiply_adds: int | None = None
 
     @classmethod
-    def from_json(cls, record: dict[str, Any]) -> Summary:
-        images = {name: ImageRecord(**entry) for name, entry in record["images"].items()}
-        fields: dict[str, Any] = {key: value for key, value in record.items() if key != "format"} | {"images": images}
-        return cls(**fields)
+    def read(cls, file: Path) -> Summary:
+        record = read_json(file, FORMAT)
+        del record["format"]
+        for details in record["metrics"].values():
+            details["mean"] = float(details["mean"])
+        for entry in record["images"].values():
+            entry["scores"] = from_json_numbers(entry["scores"])
+        record["images"] = {name: ImageRecord(**entry) for name, entry in record["images"].items()}
+        return cls(**record)
 
     def write(self, run_folder: Path) -> None:
-        write_json(run_folder / "scores" / f"{self.data_set}.json", {"format": FORMAT} | asdict(self))
+        record = asdict(self)
+        for details in record["metrics"].values():
+            details["mean"] = to_json_number(details["mean"])
+        for entry in record["images"].values():
+            entry["scores"] = to_json_numbers(entry["scores"])
+        write_json(run_folder / "scores" / f"{self.data_set}.json", {"format": FORMAT} | record)
 
     def has_the_images_of(self, other: Summary) -> bool:
         """By their pixels, wherever both know them. Else the names and the places have to do."""

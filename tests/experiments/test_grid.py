@@ -1,30 +1,34 @@
 """`basicsr grid`, and `make reproduce`."""
 
 import json
+import shutil
 import signal
 import statistics
 import subprocess
 import sys
 import time
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import LITE, OPTIONS, QUICK, checkpoint, read_scores, resolved_options, script
+from support import LITE, OPTIONS, QUICK, checkpoint, read_scores, resolved_options, script, write_pairs
 
-from csd_basicsr.experiments import budget
+from csd_basicsr.cli import main
+from csd_basicsr.experiments import budget, run
 from csd_basicsr.experiments.ablations import rows_of
 from csd_basicsr.host.options.option_file import OptionFile
 from csd_basicsr.host.sampler import phases_of
 
 in_a_run = pytest.mark.usefixtures("basicsr", "lol")
+TEST = OPTIONS / "test_litecsdnet_lol.yml"
 GRID = "--train", LITE, "--force_yml", *QUICK, "train:total_iter=2"
 
 
 @in_a_run
 def test_a_grid_writes_its_table_and_redoes_only_what_is_missing(basicsr):
-    command = "grid", "paper_order", "--test", OPTIONS / "test_litecsdnet_lol.yml", *GRID
+    command = "grid", "paper_order", "--test", TEST, *GRID
     assert "did you mean ema_decay?" in basicsr(*command, "train:ema_dekay=0.9", status=1).err
     assert basicsr(*command).out.count("Finished") == 1
     first = read_scores("results/grid/table.csv")
@@ -74,6 +78,109 @@ def test_a_running_grid_refuses_a_second_and_a_signal_stops_all_of_it(basicsr):
 )
 def test_a_bad_grid_is_refused_before_any_run(arguments, words, basicsr):
     assert words in basicsr("grid", *arguments, status=1).err and not Path("experiments").exists()
+
+
+@pytest.fixture
+def begun(basicsr, monkeypatch):
+    """A grid of one seed on data of its own, and the command that adds a second. Its runs stay in this process."""
+
+    def call(_processes, _name, arguments):
+        assert main(arguments) == 0
+
+    class OneThread(ThreadPoolExecutor):  # a training must be in the main thread, to handle signals
+        def submit(self, work, *arguments):
+            (future := Future()).set_result(work(*arguments))
+            return future
+
+    monkeypatch.setattr(run._Processes, "call", call)
+    monkeypatch.setattr(run, "ThreadPoolExecutor", OneThread)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    for seed, part in enumerate(("our485", "eval15")):
+        write_pairs(f"source/{part}", 4, seed=seed)
+    basicsr("prepare", "lol", "source", "--val=1")
+    Path("grid_plugin.py").write_text("GAIN = 1")
+    shutil.copy(LITE, "train.yml")
+    command = "grid", "--test", TEST, *GRID, "plugins=[grid_plugin.py]", "--train=train.yml"
+    basicsr(*command)
+    yield (*command, "--seeds=2")
+    del sys.modules["grid_plugin"]
+
+
+def change_pictures(part):
+    write_pairs(f"source/{part}", 4, seed=7)
+    assert main(["prepare", "lol", "source", "--val=1", "--overwrite"]) == 0
+
+
+def change_plugin(_part=None):
+    Path("grid_plugin.py").write_text("GAIN = 2.5")
+    del sys.modules["grid_plugin"]
+
+
+CHANGES = [(change_pictures, "our485"), (change_pictures, "eval15"), (change_plugin, None)]
+
+
+@pytest.mark.parametrize(("change", "part"), CHANGES)
+def test_a_grid_refuses_seeds_on_other_data_or_code(change, part, begun, basicsr):
+    change(part)
+    assert "from before these changed" in basicsr(*begun, status=1).err
+    assert not Path("experiments/grid/base_seed1").exists()
+
+
+@pytest.mark.parametrize(("change", "part"), CHANGES)
+def test_a_change_while_a_grid_is_at_work_gives_no_table(change, part, begun, basicsr, monkeypatch):
+    def finish(runs, jobs):
+        change(part)
+        return run.finish(runs, jobs)
+
+    table = Path("results/grid/table.md").read_text()
+    monkeypatch.setattr("csd_basicsr.experiments.grid.finish", finish)
+    assert "cannot share a table" in basicsr(*begun, status=1).err
+    assert Path("results/grid/table.md").read_text() == table
+
+
+def test_a_grid_stops_once_its_option_file_is_edited(begun, basicsr, monkeypatch):
+    def call(*_arguments):
+        Path("train.yml").write_text(LITE.read_text().replace("use_hflip: true", "use_hflip: false"))
+
+    monkeypatch.setattr(run._Processes, "call", call)
+    assert "was edited meanwhile" in basicsr(*begun, status=1).err
+
+
+def test_a_grid_goes_on_with_the_same_pictures_and_keeps_an_edited_table(begun, basicsr):
+    basicsr("prepare", "lol", "source", "--val=1", "--overwrite")
+    Path("results/grid/table.md").write_text("my notes")
+    assert "±" in basicsr(*begun).out
+    assert [file.read_text() for file in Path("results/grid").glob("table_archived_*")] == ["my notes"]
+
+
+@pytest.mark.parametrize("with_plugin", [False, True])
+def test_a_grid_of_format_1_goes_on_only_without_plugins(with_plugin, begun, basicsr):
+    command = [word for word in begun if with_plugin or not str(word).startswith("plugins=")]
+    basicsr(*command, "--name=old", "--seeds=1")
+    record = json.loads(Path("results/old/grid.json").read_bytes())
+    del record["digests"]
+    Path("results/old/grid.json").write_text(json.dumps(record | {"format": 1}))
+    for file in Path().glob("*/old/*/lineage.json"):
+        file.unlink()
+    outcome = basicsr(*command, "--name=old", status=int(with_plugin))
+    assert "the code of the plugins" in outcome.err if with_plugin else "±" in outcome.out
+
+
+@in_a_run
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("type: LiteCSDNet", "type: CSDNet", "it was made with type: LiteCSDNet"),
+        ("LOL/test/high", "LOL/absent/high", "absent"),
+        ("LOL/test/high", "LOL/train/high", "no partner"),
+        ("calculate_psnr", "calculate_pnsr", "did you mean"),
+        ("num_gpu: 1", "scale: 2\nnum_gpu: 1", "scale"),
+    ],
+)
+def test_a_test_file_that_does_not_fit_is_refused_before_any_training(old, new, words, basicsr):
+    Path("test.yml").write_text(TEST.read_text().replace(old, new))
+    assert words in basicsr("grid", "--test=test.yml", *GRID, status=1).err
+    assert not Path("experiments").exists()
 
 
 def test_grids_and_rows_add_up():

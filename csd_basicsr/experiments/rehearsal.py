@@ -1,0 +1,29 @@
+"""Trying a run's test on an untrained network, so that a test file that does not fit costs no hours of training."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from csd_basicsr.errors import CSDError
+from csd_basicsr.experiments.run import Run
+from csd_basicsr.host.dry_run import save_untrained, try_test
+from csd_basicsr.host.options.request import Request, read_options
+from csd_basicsr.runs.named_files import Options, with_path
+from csd_basicsr.runs.training_link import tested_checkpoint
+
+
+def rehearse(run: Run) -> list[Options]:
+    """Return the checked options of the training, and of the test if there is one."""
+    training = Request(run.train, is_train=True, overrides=run.training_overrides())
+    training_options = read_options(training)
+    if not run.test:
+        return [training_options]
+    with TemporaryDirectory() as folder:
+        checkpoint = save_untrained(training, Path(folder))
+        try:
+            test_options = try_test(Request(run.test, is_train=False, overrides=run.test_overrides(checkpoint)))
+        except CSDError as error:
+            reason = str(error).replace(str(checkpoint), "the trained checkpoint")
+            raise CSDError(f"{run.test} cannot test what {run.name} would train. {reason}") from error
+    if untrained := tested_checkpoint(test_options):
+        test_options = with_path(test_options, untrained, "")
+    return [training_options, test_options]
