@@ -10,16 +10,22 @@ from contextlib import ExitStack, contextmanager, suppress
 from types import FrameType
 from typing import Any
 
-import torch
 from basicsr.models.base_model import BaseModel
 from torch import Tensor, nn
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.host.model_parts import networks_of
-from csd_basicsr.networks.foreign import WRONG_SIZE, described_by_trial, scale_of, title_of
+from csd_basicsr.networks.foreign import (
+    WRONG_SIZE,
+    channels,
+    described_by_trial,
+    other_channels_taken,
+    runs_on,
+    scale_of,
+    title_of,
+)
 from csd_basicsr.tuning.devices import is_out_of_memory
 
-USUAL_CHANNELS = 1, 3, 4  # grey, RGB and packed raw
 MIXED_DEVICES = re.compile(r"cuda:\d|torch\.cuda\.\w+Tensor")  # as PyTorch names a GPU's tensor beside a CPU's
 
 
@@ -109,7 +115,7 @@ def result_misfit(model: BaseModel, data_set: str) -> str | None:
         return None
     network = model.get_bare_model(model.net_g)
     if result.shape[-3] != reference.shape[-3]:
-        made, wanted = _channels(result.shape[-3]), _channels(reference.shape[-3])
+        made, wanted = channels(result.shape[-3]), channels(reference.shape[-3])
         return f"{title_of(network)} gives {made}, but the references of {data_set} have {wanted}."
     sizes = (
         f"{title_of(network)} turns {_size(image)} pixels into {_size(result)}, "
@@ -123,23 +129,11 @@ def result_misfit(model: BaseModel, data_set: str) -> str | None:
 
 def _input_misfit(network: nn.Module, image: Tensor, data_set: str) -> str | None:
     """Find by experiment what the network would take in place of this input."""
-    if image.ndim < 4 or _runs(network, image[:1]):
+    if image.ndim < 4 or runs_on(network, image[:1]):
         return None
-    for count in USUAL_CHANNELS:
-        if _runs(network, image.new_zeros(1, *image.shape[1:-3], count, *image.shape[-2:])):
-            given = _channels(image.shape[-3])
-            is_other = count != image.shape[-3]
-            return f"{title_of(network)} takes {_channels(count)}, but {data_set} has {given}." if is_other else None
+    if count := other_channels_taken(network, image):
+        return f"{title_of(network)} takes {channels(count)}, but {data_set} has {channels(image.shape[-3])}."
     return _size_misfit(network, image)
-
-
-@torch.no_grad()
-def _runs(network: nn.Module, image: Tensor) -> bool:
-    try:
-        network.eval()(image)
-    except Exception:  # whatever it is, the first error is the one to show
-        return False
-    return True
 
 
 def _size_misfit(network: nn.Module, image: Tensor) -> str | None:
@@ -149,10 +143,6 @@ def _size_misfit(network: nn.Module, image: Tensor) -> str | None:
             needs = f"{title_of(network)} needs sides that are a multiple of {multiple}, and got {_size(image)} pixels."
             return f"{needs} In training, they are gt_size divided by scale."
     return None
-
-
-def _channels(count: int) -> str:
-    return "1 channel" if count == 1 else f"{count} channels"
 
 
 def _size(image: Tensor) -> str:

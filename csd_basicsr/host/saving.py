@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from csd_basicsr.errors import CSDError
 from csd_basicsr.host.resume import STATE_FORMAT, recipe
 from csd_basicsr.networks.checkpoint import loading, non_finite, read_weights
-from csd_basicsr.networks.fitting import fitted, load_strictly
+from csd_basicsr.networks.fitting import load_weights
 from csd_basicsr.networks.generator import Generator
 from csd_basicsr.networks.reconciling import completed
 from csd_basicsr.networks.record import RECORD_KEY, encode_record
@@ -39,12 +39,9 @@ class Saving(BaseModel):
         if isinstance(net, Generator):  # its settings are already reconciled with the option file
             weights |= {key: value for key, value in net.state_dict().items() if key.endswith(RECORD_KEY)}
         with loading(path):
-            if strict:
-                load_strictly(weights, net)
-            else:
-                weights = fitted(weights, net, strict=False)
-                self._print_different_keys_loading(net, weights, strict=False)  # it also drops those of other sizes
-                net.load_state_dict(weights, strict=False)
+            weights = load_weights(weights, net, strict)
+        if not strict:
+            self._print_different_keys_loading(net, weights, strict)
 
     @master_only
     def save_network(self, net: Any, net_label: str, current_iter: int | str, param_key: Any = "params") -> None:

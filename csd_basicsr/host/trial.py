@@ -45,6 +45,10 @@ def try_validation_sets(model: HostModel, datasets: Iterable[Any]) -> None:
     if not isinstance(model, SRModel) or _has_own(model, "validation", "dist_validation", "nondist_validation"):
         return
     for dataset in datasets:
+        if isinstance(model, VideoBaseModel) and not hasattr(dataset, "data_info"):
+            raise CSDError(
+                f"{type(model).__name__} is tested on clips, and {dataset.opt['name']} is not a set of clips."
+            )
         try:
             with _leaving_no_trace(model):
                 _try_sample(model, default_collate([dataset[0]]), f"the set {dataset.opt['name']}")

@@ -12,7 +12,7 @@ from csd_basicsr.errors import CSDError
 from csd_basicsr.networks.catalogue import build_network
 from csd_basicsr.networks.checkpoint import loading, read_checkpoint, read_weights
 from csd_basicsr.networks.description import Description
-from csd_basicsr.networks.fitting import load_strictly
+from csd_basicsr.networks.fitting import load_weights
 from csd_basicsr.networks.foreign import described_by_trial, run_padded, title_of
 from csd_basicsr.networks.generator import Decomposition, Generator
 from csd_basicsr.networks.published import PublishedNetwork
@@ -85,7 +85,7 @@ def _with_options(network: Any, weights: str | None, prefix: str) -> tuple[dict[
     built = build_network(options := completed(network, file))
     state = read_weights(file, "params_ema", network["type"])
     with loading(file):
-        load_strictly(state, built)
+        load_weights(state, built)
     return options, built
 
 

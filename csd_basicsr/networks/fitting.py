@@ -9,7 +9,6 @@ from csd_basicsr.errors import CSDError, listing
 from csd_basicsr.networks.published import PublishedNetwork
 from csd_basicsr.networks.record import RECORD_KEY
 
-EXAMPLES = 3
 # From the two layouts of ESRGAN's own releases to BasicSR's RRDBNet.
 ESRGAN_NAMES = {
     r"model\.0\.": "conv_first.",
@@ -22,30 +21,45 @@ ESRGAN_NAMES = {
 }
 
 
-def fitted(weights: dict[str, Tensor], network: nn.Module, strict: bool = True) -> dict[str, Tensor]:
-    """Return the weights under the network's own names. Unless `strict`, it is enough that one layer fits."""
-    own = {key: value for key, value in network.state_dict().items() if not key.endswith(RECORD_KEY)}
+def load_weights(weights: dict[str, Tensor], network: nn.Module, strict: bool = True) -> dict[str, Tensor]:
+    """Load the weights, and return them under the network's own names. Unless `strict`, one layer that fits will do."""
+    own = network.state_dict()
     renamed = max(weights, _from_esrgan(weights), key=lambda candidate: len(candidate.keys() & own.keys()))
-    fitting = {key for key in own if key in renamed and _shape(renamed[key]) == _shape(own[key])}
-
+    resized = [
+        key for key in own if key in renamed and RECORD_KEY not in key and _shape(renamed[key]) != _shape(own[key])
+    ]
     # A bias or a counter can fit by chance, and would leave the network as good as untrained.
     kernels = {name for name, parameter in network.named_parameters() if parameter.ndim > 1}
-    if kernels and not kernels & fitting and not (strict and kernels & renamed.keys()):
-        raise CSDError(f"none of its layers fits {type(network).__name__}. {_advice(weights)}")
-    if strict and (resized := [key for key in own if key in renamed and key not in fitting]):
-        sizes = [f"{key} is {_shape(renamed[key])} in the file and {_shape(own[key])} here" for key in resized]
-        heading = f"{len(resized)} of its tensors have other sizes than in this {type(network).__name__}, such as:"
-        raise CSDError(listing(heading, sizes[:EXAMPLES]))
+
+    if not strict:
+        usable = {key: value for key, value in renamed.items() if key not in resized}
+        outcome = network.load_state_dict(usable, strict=False)
+        if kernels and outcome and kernels.issubset(outcome.missing_keys):
+            raise CSDError(_nothing_fits(weights, network))
+        return renamed
+    try:
+        network.load_state_dict(renamed)
+    except RuntimeError as error:  # it lists every key, and there may be hundreds
+        if kernels.isdisjoint(renamed):
+            raise CSDError(_nothing_fits(weights, network)) from error
+        differences = _differences(renamed, own, resized) or [str(error)]
+        raise CSDError(listing(f"it does not fit this {type(network).__name__}:", differences)) from error
     return renamed
 
 
-def load_strictly(weights: dict[str, Tensor], network: nn.Module) -> None:
-    """Name only a few of the keys that differ, where PyTorch would list hundreds."""
-    missing, unexpected = network.load_state_dict(fitted(weights, network), strict=False)
-    sides = {"the file lacks": missing, "the network has no place for": unexpected}
-    differences = [f"{side} {len(keys)} tensors, such as {keys[0]}" for side, keys in sides.items() if keys]
-    if differences:
-        raise CSDError(f"it does not fit this {type(network).__name__}: {', and '.join(differences)}")
+def _differences(weights: dict[str, Tensor], own: dict[str, Tensor], resized: list[str]) -> list[str]:
+    missing = [key for key in own if key not in weights and RECORD_KEY not in key]
+    surplus = [key for key in weights if key not in own]
+    lines = []
+    if missing:
+        lines.append(f"the file lacks {len(missing)} tensors, such as {missing[0]}")
+    if surplus:
+        lines.append(f"the network has no place for {len(surplus)} tensors, such as {surplus[0]}")
+    if resized:
+        first = resized[0]
+        sizes = f"{first} is {_shape(weights[first])} in the file and {_shape(own[first])} here"
+        lines.append(f"{len(resized)} tensors have other sizes; {sizes}")
+    return lines
 
 
 def _shape(value: object) -> tuple[int, ...] | None:
@@ -64,11 +78,12 @@ def _from_esrgan(weights: dict[str, Tensor]) -> dict[str, Tensor]:
     return renamed
 
 
-def _advice(weights: dict[str, Tensor]) -> str:
+def _nothing_fits(weights: dict[str, Tensor], network: nn.Module) -> str:
+    problem = f"none of its layers fits {type(network).__name__}."
     with suppress(CSDError, KeyError, RuntimeError, ValueError):
         title = PublishedNetwork({key: value for key, value in weights.items() if RECORD_KEY not in key}).title
         return (
-            f"It holds a published {title}, which loads by itself as a stage of a chain: "
+            f"{problem} It holds a published {title}, which loads by itself as a stage of a chain: "
             "network_g: {type: CSDChain, stages: [{weights: FILE}]}, without path:pretrain_network_g"
         )
-    return "Check the network's type and settings"
+    return f"{problem} Check the network's type and settings"

@@ -13,6 +13,7 @@ from csd_basicsr.networks.padding import crop_to, pad_to
 
 LARGEST_TRIED = 128
 SMALLEST_SIDE = 32  # a network may pool a tiny image away to nothing
+USUAL_CHANNELS = 1, 3, 4  # grey, RGB and packed raw
 WRONG_SIZE = AssertionError, RuntimeError, ValueError  # what networks raise for one
 
 
@@ -55,7 +56,31 @@ def described_by_trial(network: nn.Module, like: Tensor, given: int | None = Non
                 return Description(scale, given or multiple)
         except WRONG_SIZE as error:
             failure = error
+    if count := other_channels_taken(network, image):
+        raise CSDError(f"{type(network).__name__} takes {channels(count)}, but the pictures have {like.shape[1]}.")
     raise CSDError(f"{type(network).__name__} ran on none of the sizes tried; give its `multiple`: {failure}")
+
+
+def other_channels_taken(network: nn.Module, like: Tensor) -> int | None:
+    """Find the number of channels that the network takes, if it fails on those of `like`. It ends in eval mode."""
+    present = like.shape[-3]
+    for count in (present, *USUAL_CHANNELS):
+        if runs_on(network, like.new_zeros(1, *like.shape[1:-3], count, *like.shape[-2:])):
+            return None if count == present else count
+    return None
+
+
+@torch.no_grad()
+def runs_on(network: nn.Module, image: Tensor) -> bool:
+    try:
+        network.eval()(image)
+    except Exception:  # the caller already has an error to show
+        return False
+    return True
+
+
+def channels(count: int) -> str:
+    return "1 channel" if count == 1 else f"{count} channels"
 
 
 def run_padded(network: Callable[[Tensor], Tensor], image: Tensor, description: Description) -> Tensor:

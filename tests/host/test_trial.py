@@ -58,6 +58,11 @@ def test_each_validation_set_is_tried_before_the_first_step(basicsr):
     [
         (["network_g={type: EighthsNet}", "datasets:train:gt_size=36"], "needs sides that are a multiple of 8"),
         (["datasets:train={name: dark, type: SingleImageDataset, dataroot_lq: datasets/night}"], "dark has none"),
+        (["model_type=EDVRModel"], "LOL-val is not a set of clips"),
+        (
+            ["network_g={type: CSDChain, stages: [{network: {type: OneLayer, takes: 1}}]}"],
+            "OneLayer takes 1 channel, but the pictures have 3.",
+        ),
         (
             [
                 "model_type=SRGANModel",
@@ -68,7 +73,7 @@ def test_each_validation_set_is_tried_before_the_first_step(basicsr):
             "VGGStyleDiscriminator cannot take a batch of the training set LOL, of shape (2, 3, 32, 32): Input size",
         ),
     ],
-    ids=["crop", "no references", "discriminator"],
+    ids=["crop", "no references", "video model", "chain", "discriminator"],
 )
 def test_other_misfits_are_named(overrides, words, basicsr):
     assert words in refusal(basicsr.train(*STOCK, *overrides, "datasets:train:batch_size_per_gpu=2", status=1))

@@ -10,6 +10,7 @@ from torch.testing import assert_close
 
 from csd_basicsr import load_network
 from csd_basicsr.networks.chain import CSDChain
+from csd_basicsr.networks.fitting import load_weights
 
 RRDB = {"type": "RRDBNet", "num_in_ch": 3, "num_out_ch": 3, "num_feat": 8, "num_block": 2}
 FIRST_LAYOUT = {
@@ -71,6 +72,14 @@ def test_weights_of_other_settings_are_refused_in_a_few_lines(change, strict, wo
     weights = f"path:pretrain_network_g={saved(build_network(RRDB))}", f"path:strict_load_g={strict}"
     message = basicsr.train(*STILL, f"network_g={RRDB | change}", *weights, status=1).err.partition("basicsr: ")[2]
     assert words in message and len(message.splitlines()) <= 4
+
+
+@pytest.mark.parametrize("strict", [True, False])
+def test_a_network_may_rename_the_weights_itself(strict):
+    network, weight = torch.nn.Conv2d(1, 1, 1, bias=False), torch.ones(1, 1, 1, 1)
+    network.register_load_state_dict_pre_hook(lambda _, weights, *__: weights.update(weight=weights.pop("old")))
+    load_weights({"old": weight}, network, strict)
+    assert torch.equal(network.weight, weight)
 
 
 def test_loading_that_is_not_strict_takes_the_layers_that_fit(basicsr, lol):
