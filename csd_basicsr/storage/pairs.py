@@ -46,7 +46,7 @@ def listed_pairs(low: Location, high: Location, low_template: str, meta_info_fil
     for pair in pairs:
         for name in {pair.low.name, pair.high.name}:
             by_name[name].append(pair)
-    names = [SHAPE_AT_THE_END.sub("", line) for line in read_list(meta_info_file)]
+    names = [SHAPE_AT_THE_END.sub("", line) for line in read_list(meta_info_file, known=by_name)]
     found = [by_name.get(name) or by_name.get(name.removesuffix(PurePath(name).suffix)) for name in names]
     if (unknown := [name for name, pair in zip(names, found, strict=True) if not pair]) or not names:
         raise CSDError(listing(f"{meta_info_file} is empty, or names images that are in no pair:", unknown))

@@ -3,18 +3,21 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
-from pathlib import Path, PurePath
+from collections.abc import Container, Sequence
+from itertools import dropwhile
+from pathlib import Path
 from typing import NamedTuple
 
 import charset_normalizer
 
 from csd_basicsr.errors import CSDError
+from csd_basicsr.storage.images import is_image
 
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]  # what spreadsheets and Windows write
 DELIMITERS = ",;\t|"
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
-LIST_DELIMITER_LINE = re.compile(r"sep=.?", re.IGNORECASE)
+QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')
+DELIMITER_LINE = re.compile(r"sep=.?", re.IGNORECASE)
 
 
 class Row(NamedTuple):
@@ -40,15 +43,19 @@ def read_table(file: Path, columns: Sequence[str]) -> list[Row]:
     raise CSDError(f"{file} needs the columns {', '.join(columns)}, but no row names them all; {found}.")
 
 
-def read_list(file: Path) -> list[str]:
-    """Return the filled lines, without the quotes and the empty cells that a spreadsheet puts around a lone column."""
-    lines = [line.strip().strip(DELIMITERS + " ") for line in _text_of(file).splitlines()]
-    lines = [line for line in lines if line and not LIST_DELIMITER_LINE.fullmatch(line)]
-    return [_unquoted(line).strip() for line in lines if _unquoted(line).strip()]
+def read_list(file: Path, known: Container[str] = ()) -> list[str]:
+    """Return the entries of a list of images, one on each line, without what a spreadsheet puts around them.
+
+    Lines above a list of file names are its title or heading, unless they are among the `known` names.
+    """
+    lines = [_first_cell(line) for line in _text_of(file).splitlines()]
+    entries = [line for line in lines if line and not DELIMITER_LINE.fullmatch(line)]
+    below_titles = list(dropwhile(lambda entry: not _names_a_file(entry) and entry not in known, entries))
+    return below_titles if below_titles and all(map(_names_a_file, below_titles)) else entries
 
 
 def _text_of(file: Path) -> str:
-    if PurePath(file).suffix.lower() in WORKBOOKS:
+    if file.suffix.lower() in WORKBOOKS:
         raise CSDError(f"{file} is a workbook. Save its sheet as CSV.")
     text = charset_normalizer.from_path(file, cp_isolation=ENCODINGS, threshold=1).best()
     if text is None:
@@ -79,7 +86,14 @@ def _rows_under(file: Path, header: list[str], rows: list[tuple[int, list[str]]]
     return table
 
 
-def _unquoted(line: str) -> str:
-    if line.startswith('"') and line.endswith('"'):
-        return line[1:-1].replace('""', '"')
-    return line
+def _first_cell(line: str) -> str:
+    """Cut further columns off a line. A comma may be part of a name, so a column begins only after an extension."""
+    line = line.strip(DELIMITERS + " ")
+    if quoted := QUOTED_CELL.match(line):
+        return quoted[1].replace('""', '"').strip()
+    starts = (line[:end].rstrip() for end, character in enumerate(line) if character in DELIMITERS)
+    return next(filter(is_image, starts), line)
+
+
+def _names_a_file(entry: str) -> bool:
+    return any(map(is_image, entry.split()))

@@ -4,7 +4,6 @@ import cv2
 import pytest
 from support import OPTIONS, write_brackets, write_image, write_pairs
 
-from csd_basicsr.data.paired_dataset import CSDPairedDataset
 from csd_basicsr.host.stock_data import build_checked_dataset
 from csd_basicsr.storage.images import list_images
 
@@ -70,8 +69,16 @@ def test_the_shipped_table_names_no_scene_twice():
     assert len(names) == len(set(names))
 
 
-@pytest.mark.parametrize("content", ["1.png\r\n3.png\r\n".encode("utf-16"), b'sep=;\n"1.png";;\n;;\n 3.png ;;'])
-@pytest.mark.parametrize("kind", [CSDPairedDataset.__name__, "PairedImageDataset"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        "1.png\r\n3.png\r\n".encode("utf-16"),
+        b'sep=;\n"1.png";;\n;;\n 3.png ;;',
+        b'My list,\nfile,remarks\n1.png,sharp\n"3.png (40,48,3)",blurred',
+    ],
+    ids=["UTF-16", "semicolons", "headings"],
+)
+@pytest.mark.parametrize("kind", ["CSDPairedDataset", "PairedImageDataset"])
 def test_a_list_of_pairs_reads_alike_however_it_was_saved(kind, content, basicsr):
     write_pairs(".", 4)
     Path("list.txt").write_bytes(content)
