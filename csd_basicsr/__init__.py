@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from csd_basicsr.networks.loading import load_network
 
 __all__ = ["CSDError", "Enhancer", "load_network"]
-__version__ = "0.10.0"
+__version__ = "0.11.0"
 
 plugin.install()
 

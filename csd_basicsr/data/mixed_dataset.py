@@ -25,9 +25,9 @@ from csd_basicsr.data.references import well_exposed, with_open_shadows
 from csd_basicsr.errors import CSDError
 from csd_basicsr.media.pixels import Pixels, place_in, resized, shrunk, thumbnail, to_bytes, to_float, to_planes
 from csd_basicsr.networks.description import THUMBNAIL_SIDE
-from csd_basicsr.storage.depths import as_one_set
+from csd_basicsr.storage.depths import at_depth, depth_of
 from csd_basicsr.storage.images import list_images
-from csd_basicsr.storage.pairs import Pair, check_pairs, depth_of_pairs, examine, find_pairs
+from csd_basicsr.storage.pairs import Pair, check_pairs, examine, find_pairs
 
 OVERVIEW_SIDE = 2 * THUMBNAIL_SIDE
 LONGEST_SIDE = 1024  # photos without a partner are shrunk to this, which also rids them of their own noise
@@ -62,19 +62,15 @@ class CSDMixedDataset(Dataset[dict[str, Any]]):
             pairs = find_pairs(Path(source.dataroot_lq), Path(source.dataroot_gt))
             master_only(check_pairs)(pairs, scale=1)
             return pairs
-        [photos] = as_one_set(list_images(Path(source.dataroot_gt)))
         is_dim = source.kind == "dim"
+        images = list_images(Path(source.dataroot_gt))
+        bits = depth_of(dark=images) if is_dim else depth_of(lit=images)
+        photos = [at_depth(image, bits) for image in images]
         suit = examine(lambda photo: _is_well_lit(thumbnail(photo.pixels(), OVERVIEW_SIDE)) != is_dim, photos)
         if not (pairs := [Pair(photo, photo) for photo in compress(photos, suit)]):
             lacking = "dim photo: all are well lit" if is_dim else "well-lit photo: all are dark or full of shadow"
             raise CSDError(f"{source.dataroot_gt} holds no {lacking}.")
         return pairs
-
-    @property
-    def source_bits(self) -> int | None:
-        """How many of 16 bits the dark photos had before they were scaled, or None if they have no 16."""
-        sources = zip(self.sources, self.pairs, strict=True)
-        return depth_of_pairs([pair for source, pairs in sources if source.kind in PAIRED_KINDS for pair in pairs])
 
     def __len__(self) -> int:
         return sum(map(len, self.pairs))

@@ -7,7 +7,7 @@ from torch.utils.data import Dataset
 
 from csd_basicsr.data.augmentation import CropOptions, as_sample, cropped_and_flipped, darkened
 from csd_basicsr.host.options.values import ExistingPath, Section
-from csd_basicsr.storage.pairs import check_pairs, depth_of_pairs, find_pairs, listed_pairs
+from csd_basicsr.storage.pairs import check_pairs, find_pairs, listed_pairs
 
 
 class PairedOptions(Section):
@@ -38,11 +38,6 @@ class CSDPairedDataset(Dataset[dict[str, Any]]):
             self.pairs += find_pairs(Path(more, "low.lmdb"), Path(more, "high.lmdb"))
             self.pairs.sort(key=lambda pair: pair.low.name)
         master_only(check_pairs)(self.pairs, self.scale, spare=self.scale - 1)
-
-    @property
-    def source_bits(self) -> int | None:
-        """How many of 16 bits the dark photos had before they were scaled, or None if they have no 16."""
-        return depth_of_pairs(self.pairs)
 
     def __len__(self) -> int:
         return len(self.pairs)

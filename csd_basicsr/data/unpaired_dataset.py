@@ -8,7 +8,7 @@ from torch.utils.data import Dataset
 
 from csd_basicsr.data.augmentation import CropOptions, as_sample, cropped_and_flipped, darkened
 from csd_basicsr.host.options.values import ExistingPath
-from csd_basicsr.storage.depths import as_one_set, depth_of
+from csd_basicsr.storage.depths import as_one_set
 from csd_basicsr.storage.images import list_images
 from csd_basicsr.storage.pairs import Pair, check_images
 
@@ -31,11 +31,6 @@ class CSDUnpairedDataset(Dataset[dict[str, Any]]):
         dark, normal = list_images(Path(opt["dataroot_lq"])), list_images(Path(opt["dataroot_gt"]))
         self.normal, self.dark = as_one_set(normal, dark)
         master_only(check_images)(self.dark + self.normal)
-
-    @property
-    def source_bits(self) -> int | None:
-        """How many of 16 bits the dark photos had before they were scaled, or None if they have no 16."""
-        return depth_of(self.normal + self.dark)
 
     def __len__(self) -> int:
         return len(self.dark)

@@ -1,4 +1,4 @@
-"""Giving BasicSR's own data sets the pixels that ours get from pictures with 10 or 12 bits in 16."""
+"""Giving BasicSR's own data sets the pixels that ours get from pictures with 10, 12 or 14 bits in 16."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -34,8 +34,7 @@ def apply_depth(dataset: Any, opt: dict[str, Any]) -> None:
     if not type(dataset).__getitem__.__module__.startswith("basicsr."):
         return
     sides = {side: _images_in(Path(root)) for side in ("gt", "lq") if (root := opt.get(f"dataroot_{side}"))}
-    bits = depth_of([image for images in sides.values() for image in images])
-    dataset.source_bits = bits  # as our own data sets have it
+    bits = depth_of(lit=sides.get("gt", []), dark=sides.get("lq", []))
     unscaled = {side for side, images in sides.items() if images and not images[0].record}
     if bits is None or bits not in SENSOR_BITS or not unscaled:
         return

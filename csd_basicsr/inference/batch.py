@@ -51,7 +51,7 @@ def _attempt(enhancer: Enhancer, job: Job, pixel_limit: int) -> Outcome:
             if not (claim.needs_result or claim.needs_comparison):
                 return claim.done_before()
             if isinstance(kind := format_named(job.source), VideoFormat):
-                from csd_basicsr.inference.enhance_video import enhance_video  # PyAV is optional
+                from csd_basicsr.inference.enhance_video import enhance_video  # PyAV is slow to import
 
                 return enhance_video(enhancer, claim, kind)
             return enhance_image(enhancer, claim, pixel_limit)

@@ -74,6 +74,9 @@ class GraphRunner:
     def workers(self) -> int:
         return cpu_threads()
 
+    def prepare_to_tile(self) -> None:
+        """Shipped networks describe themselves, so there is nothing to find out."""
+
     def read_context(self, thumbnail: Pixels) -> Pixels:
         return self.meter(thumbnail=_to_rgb(thumbnail))
 

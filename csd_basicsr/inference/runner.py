@@ -15,13 +15,16 @@ from torch import Tensor, nn
 from csd_basicsr.errors import CSDError
 from csd_basicsr.inference.tiling import SMALLEST_TILE, Whole
 from csd_basicsr.media.pixels import Pixels, colours_of, white_of
+from csd_basicsr.networks.generator import Generator
 from csd_basicsr.networks.guidance import to_grey
+from csd_basicsr.networks.reach import measured_reach
 from csd_basicsr.tuning.devices import is_out_of_memory
 from csd_basicsr.tuning.precision import mixed_dtype, without_tf32
 from csd_basicsr.tuning.tune import tune
 
 _GPU_LOCK = Lock()
-LARGEST_GPU_TILE, PROBE_SIDE = 2048, 64
+LARGEST_TILE, PROBE_SIDE = 2048, 64
+CPU_MEMORY = 4 * 2**30  # that the tiles of a network may take if it sees all of its input
 WORKING_SETS = 8  # a network's peak memory, at most, in multiples of its largest feature map
 LARGEST_ROUNDING = 10 ** (-50 / 10)  # a mean squared error; 50 dB on the probe leaves a margin for 45 on a photo
 
@@ -32,12 +35,26 @@ class TorchRunner:
     def __init__(self, network: Any, device: torch.device, full_precision: bool, tile: int | None) -> None:
         _allow_forking()
         self.device, self.description = device, network.description
+        self._knows_reach = isinstance(network, Generator)
+        self._may_grow_tile = tile is None and device.type == "cpu"
         with self._turn():
             self.network = tune(network.to(device))
             self.dtype = None if full_precision else mixed_dtype(network, device)
             if self.dtype and not self._tolerates(self.dtype):
                 self.dtype = None
             self.tile = tile or (self._largest_tile() if device.type == "cuda" else self.description.tile)
+
+    def prepare_to_tile(self) -> None:
+        """Measure how far another library's network sees. That can take seconds, so it waits until it matters."""
+        if self._knows_reach:
+            return
+        with self._turn():
+            reach = measured_reach(self.network, self.description.scale, self.device)
+            if reach is not None:
+                self.description = self.description._replace(overlap=max(reach, self.description.overlap))
+            elif self._may_grow_tile:
+                self.tile = max(self.tile, self._largest_tile())
+        self._knows_reach = True
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -54,9 +71,9 @@ class TorchRunner:
                 raise
 
     def _largest_tile(self) -> int:
-        free, _ = torch.cuda.mem_get_info(self.device)
+        free = torch.cuda.mem_get_info(self.device)[0] if self.device.type == "cuda" else CPU_MEMORY
         side = math.isqrt(int(free / (WORKING_SETS * largest_feature_bytes(self.network, self.device))))
-        return min(max(side - 2 * self.description.overlap, SMALLEST_TILE), LARGEST_GPU_TILE)
+        return min(max(side - 2 * self.description.overlap, SMALLEST_TILE), LARGEST_TILE)
 
     def workers(self) -> int:
         return 1

@@ -37,6 +37,9 @@ class Runner(Protocol):
     def workers(self) -> int:
         """How many tiles to run at once."""
 
+    def prepare_to_tile(self) -> None:
+        """Settle the overlap and the tile's side, now that a picture is too large for one tile."""
+
     def read_context(self, thumbnail: Pixels) -> Any:
         """An array or tensor, if the description says that there is a context."""
 
@@ -57,7 +60,10 @@ class Treatment(NamedTuple):
 
 def run_in_tiles(runner: Runner, pixels: Pixels, dtype: np.dtype[Any], treatment: Treatment) -> Pixels:
     """(H, W, C) -> the same, perhaps enlarged, of type `dtype`. An alpha channel is left for the caller to fill."""
-    (height, width, channels), model, whole = pixels.shape, runner.description, Whole()
+    height, width, channels = pixels.shape
+    if height * width > runner.tile**2:
+        runner.prepare_to_tile()
+    model, whole = runner.description, Whole()
     steady, as_seen, gain = treatment
     area = within_borders(pixels) if model.has_map else (slice(0, height), slice(0, width))
     if model.has_context:

@@ -1,7 +1,8 @@
-"""The one rule for 16-bit pictures that use only 10 or 12 of their bits.
+"""The one rule for 16-bit pictures that use only 10, 12 or 14 of their bits.
 
 Cameras and microscopes store such values without scaling them, so the pictures look black. A set has the fewest bits
 that all of its 16-bit pictures fit. The set decides as a whole, because a dark picture fits fewer bits than it has.
+Most dark pictures of 16 bits fit 14, so only a set with well-lit ones can be found to have 14.
 """
 
 from collections.abc import Iterable
@@ -12,7 +13,8 @@ import numpy as np
 from csd_basicsr.media.pixels import Pixels, colours_of
 
 ALL_BITS = 16
-SENSOR_BITS = (10, 12)
+SENSOR_BITS = (10, 12, 14)
+DOUBTFUL_BITS = 14  # unless the set has well-lit pictures
 BYTE_STEP = 257  # 8-bit values that were properly scaled to 16 bits are multiples of this
 PIXELS_PER_HOT_ONE = 1000
 SMALLEST_LIGHT = np.ones((3, 3), np.uint8)  # a bright spot of this size is a part of the picture
@@ -34,19 +36,19 @@ def bits_needed(pixels: Pixels) -> int | None:
     return ALL_BITS
 
 
-def bits_of_set(needs: Iterable[int | None]) -> int | None:
+def bits_of_set(needs: Iterable[int | None], has_lit: bool) -> int | None:
     """Return a set's bits, given what each picture needs. It stops asking at the first picture that needs all 16."""
     most = None
     for bits in filter(None, needs):
         most = max(bits, most or 0)
         if most == ALL_BITS:
             break
-    return most
+    return ALL_BITS if most == DOUBTFUL_BITS and not has_lit else most
 
 
 def with_all_bits(pixels: Pixels, bits: int | None = None) -> Pixels:
     """Scale a 16-bit picture from its set's `bits` to all 16. Without `bits`, the picture is a set by itself."""
-    bits = bits or bits_needed(pixels) or ALL_BITS
+    bits = bits or bits_of_set([bits_needed(pixels)], has_lit=False) or ALL_BITS
     if pixels.dtype != np.uint16 or bits == ALL_BITS:
         return pixels
     scaled = pixels.copy()

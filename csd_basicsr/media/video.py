@@ -9,15 +9,14 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import av
+import av.filter
 import cv2
 import numpy as np
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.media.extras import require
 from csd_basicsr.media.frames import HDR_TRANSFERS, check_size
 from csd_basicsr.media.pixels import Pixels
-
-av = require("av", "Video", "av")
 
 # A file may be a playlist in disguise, which would make FFmpeg open other files or the network.
 ONLY_CLIPS = {"format_whitelist": "mov,matroska,avi,mpegts"}

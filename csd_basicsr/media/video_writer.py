@@ -8,13 +8,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import av
 import numpy as np
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.media.formats import VideoFormat
 from csd_basicsr.media.frames import HDR_TRANSFERS
 from csd_basicsr.media.pixels import Pixels
-from csd_basicsr.media.video import EXACT, VideoFrame, VideoReader, av, is_deep, opened
+from csd_basicsr.media.video import EXACT, VideoFrame, VideoReader, is_deep, opened
 
 RGB_MATRIX, BT601_MATRIX, LIMITED_RANGE = 0, 6, 1
 HEVC_OPTIONS = {"crf": "20", "preset": "superfast", "x265-params": "log-level=none"}
@@ -62,7 +63,8 @@ def _codecs(streams: Sequence[Any]) -> list[str]:
 
 def _has_ten_bits(encoder: str) -> bool:
     """PyAV's own build of VP9 has only 8, and MPEG-4 always has."""
-    return any(layout.name == "yuv420p10le" for layout in av.Codec(encoder, "w").video_formats)
+    layouts = av.Codec(encoder, "w").video_formats or []
+    return any(layout.name == "yuv420p10le" for layout in layouts)
 
 
 def _has_camcorder_data(frame: Any) -> bool:

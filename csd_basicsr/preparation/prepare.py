@@ -73,7 +73,7 @@ class Preparation(NamedTuple):
         with self._claiming(name, dark, normal):
             self._mention_strays(dark, normal)
             sides = list_images(dark), list_images(normal)
-            bits = depth_of(sides[1] + sides[0])
+            bits = depth_of(lit=sides[1], dark=sides[0])
             darks, normals = ([(at_depth(image, bits),) for image in side] for side in sides)
             inspected = examine(_inspect, darks + normals)
             train, val = self._split(darks, [each.fingerprint for each in inspected[: len(darks)]])
@@ -109,7 +109,7 @@ class Preparation(NamedTuple):
         with self._claiming(name, folder):
             images, others = list_images_below(folder)
             self._mention(folder, others)
-            bits = depth_of(images)
+            bits = depth_of(dark=images)
             samples: list[Sample] = [(at_depth(image, bits),) for image in images]
             examine(_inspect, samples)
             self._write(name, {"test/low": samples}, bits)

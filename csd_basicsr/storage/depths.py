@@ -11,17 +11,11 @@ from csd_basicsr.storage.images import StoredImage
 
 # How a BMP, a JPEG, a WebP, a GIF, and a PNG of up to 8 bits begin. These need no decoding to be ruled out.
 EIGHT_BIT_START = re.compile(rb"BM|\xff\xd8\xff|RIFF|GIF8|\x89PNG.{20}[\x01-\x08]", re.DOTALL)
-LARGE_SET, SAMPLED = 10_000, 1000  # images
 
 
-def depth_of(images: Sequence[StoredImage]) -> int | None:
-    """Return how many bits a set's 16-bit pictures use, or None if it has none. It is quickest with lit ones first."""
-    if len(images) > LARGE_SET:
-        # Looking at the start of every picture would bring much of a large LMDB from the disk.
-        sample = images[:: len(images) // SAMPLED]
-        if all(not image.record and has_eight_bits(image) for image in sample):
-            return None
-    return bits_of_set(map(_bits_needed_by, images))
+def depth_of(lit: Sequence[StoredImage] = (), dark: Sequence[StoredImage] = ()) -> int | None:
+    """Return how many bits a set's 16-bit pictures use, or None if it has none."""
+    return bits_of_set(map(_bits_needed_by, [*lit, *dark]), has_lit=bool(lit))
 
 
 def at_depth(image: StoredImage, bits: int | None) -> StoredImage:
@@ -31,10 +25,10 @@ def at_depth(image: StoredImage, bits: int | None) -> StoredImage:
     return replace(image, bits=bits)
 
 
-def as_one_set(*sides: Sequence[StoredImage]) -> list[list[StoredImage]]:
-    """Return each side of a set, with the depth of the whole set applied to it."""
-    bits = depth_of([image for side in sides for image in side])
-    return [[at_depth(image, bits) for image in side] for side in sides]
+def as_one_set(lit: Sequence[StoredImage], dark: Sequence[StoredImage]) -> list[list[StoredImage]]:
+    """Return both sides of a set, with the depth of the whole set applied to them."""
+    bits = depth_of(lit, dark)
+    return [[at_depth(image, bits) for image in side] for side in (lit, dark)]
 
 
 def has_eight_bits(image: StoredImage) -> bool:

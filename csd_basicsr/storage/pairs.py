@@ -54,7 +54,7 @@ def listed_pairs(low: Location, high: Location, low_template: str, meta_info_fil
 
 
 def depth_of_pairs(pairs: Sequence[Pair]) -> int | None:
-    return depth_of([pair.high for pair in pairs] + [pair.low for pair in pairs])
+    return depth_of([pair.high for pair in pairs], [pair.low for pair in pairs])
 
 
 def _sides(low: Location, high: Location) -> tuple[list[StoredImage], list[StoredImage]]:

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image, ImageCms, PngImagePlugin
 from support import night
 
-from csd_basicsr.media.codecs import av1
+from csd_basicsr.media.codecs.coded_colours import colour_tags
 
 LINEAR, PQ, LOGARITHMIC = 8, 16, 9
 LINEAR_GREY = imagecodecs.cms_profile("gray", gamma=1.0)
@@ -27,8 +27,8 @@ def as_seen(path):
     return np.mean(ImageCms.profileToProfile(opaque, profile, ImageCms.createProfile("sRGB"), outputMode="RGB"))
 
 
-def without_colr(avif):
-    return avif.replace(b"colrnclx", b"freenclx")
+def without_colr(content):
+    return content.replace(b"colrnclx", b"freenclx")
 
 
 @pytest.mark.parametrize("mode", ["L", "LA"])
@@ -78,6 +78,20 @@ def test_a_deep_avif_that_cannot_be_kept_is_refused_even_without_colr(transfer, 
     assert words in basicsr("enhance", "a.avif", status=1).err
 
 
+def test_a_linear_heic_stays_linear_even_without_colr(basicsr):
+    write_linear("a.heic", FLAT)  # libheif puts no tags inside a grey picture
+    Path("a.heic").write_bytes(without_colr(Path("a.heic").read_bytes()))
+    basicsr("enhance", "a.heic", "-o", "b.heic", "--strength", "0")
+    basicsr("enhance", "b.heic", "-o", "c.jpg", "--strength", "0")
+    assert as_seen("c.jpg") == pytest.approx(128, abs=2)
+
+
+def test_an_hdr_heic_is_refused_even_without_colr(basicsr):
+    Image.fromarray(FLAT).save(file := io.BytesIO(), "HEIF", color_primaries=9, transfer_characteristics=PQ)
+    Path("a.heic").write_bytes(without_colr(file.getvalue()))
+    assert "HDR" in basicsr("enhance", "a.heic", status=1).err
+
+
 def test_the_tags_of_an_animation_are_found_in_its_longer_header():
     with av.open(file := io.BytesIO(), "w", "avif") as container:
         stream = container.add_stream("libsvtav1", 10)
@@ -86,4 +100,4 @@ def test_the_tags_of_an_animation_are_found_in_its_longer_header():
         for seed in range(2):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(night(seed, (64, 64)))))
         container.mux(stream.encode())
-    assert av1.colour_tags(file.getvalue()) == (9, PQ)
+    assert colour_tags(file.getvalue()) == (9, PQ)

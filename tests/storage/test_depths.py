@@ -1,4 +1,4 @@
-"""Pictures with 10 or 12 bits in 16 mean the same in every command."""
+"""Pictures with 10, 12 or 14 bits in 16 mean the same in every command."""
 
 import json
 from pathlib import Path
@@ -11,6 +11,7 @@ from support import read_scores, scene, write_brackets, write_image
 from csd_basicsr.errors import CSDError
 from csd_basicsr.host.stock_data import build_checked_dataset, repair_stock_datasets
 from csd_basicsr.media.bit_depth import with_all_bits
+from csd_basicsr.storage.depths import depth_of
 from csd_basicsr.storage.images import list_images
 
 pytestmark = pytest.mark.usefixtures("basicsr")
@@ -52,7 +53,7 @@ def psnr_of(basicsr, *arguments):
     return [row["psnr"] for row in read_scores("results/m/scores/s.csv").values()]
 
 
-@pytest.mark.parametrize("bits", [10, 12, 16])
+@pytest.mark.parametrize("bits", [10, 12, 14, 16])
 @pytest.mark.parametrize("results_fill_all", [False, True])
 def test_score_gives_what_eight_bits_give(bits, results_fill_all, basicsr):
     write_set(bits)
@@ -67,7 +68,7 @@ def test_score_gives_what_eight_bits_give(bits, results_fill_all, basicsr):
         assert unchanged == pytest.approx(list(map(cv2.PSNR, DARK, LIT, strict=True)), abs=0.1)
 
 
-@pytest.mark.parametrize("bits", [10, 12, 16])
+@pytest.mark.parametrize("bits", [10, 12, 14, 16])
 @pytest.mark.parametrize("kind", ["CSDPairedDataset", "PairedImageDataset", "RealESRGANPairedDataset"])
 def test_data_sets_scale_both_sides_alike_from_folders_and_lmdbs(kind, bits, basicsr):
     write_set(bits)
@@ -140,8 +141,15 @@ def test_a_small_lamp_in_a_dark_picture_of_sixteen_bits_is_no_hot_pixel():
     assert np.array_equal(with_all_bits(picture), picture)
 
 
-@pytest.mark.parametrize("kind", ["CSDPairedDataset", "CSDUnpairedDataset", "CSDMixedDataset", "PairedImageDataset"])
-def test_a_data_set_tells_how_many_bits_its_source_had(kind, basicsr):
-    write_set(12)
-    basicsr("prepare", "paired", "low", "high", "--val", "0")
-    assert built(kind).source_bits == built(kind, *PREPARED).source_bits == 12
+def test_a_dark_picture_that_fits_fourteen_bits_keeps_its_sixteen(basicsr):
+    dim = in_bits(LIT[0] // 5, 16)
+    assert np.array_equal(with_all_bits(dim), dim)
+    write_image("dim/0.png", dim)
+    assert_shows(first_sample("SingleImageDataset", "dim", "", dataroot_gt=None)["lq"], LIT[0] // 5)
+
+
+def test_the_only_deep_picture_of_a_large_set_counts():
+    write_image("set/shallow.png", DARK[0])
+    write_image("set/deep.png", in_bits(LIT[0], 12))
+    deep, shallow = list_images(Path("set"))
+    assert depth_of([shallow, deep, *[shallow] * 10_000]) == 12

@@ -7,7 +7,8 @@ from typing import BinaryIO
 from PIL import Image
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.media.codecs import av1, pillow
+from csd_basicsr.media.codecs import pillow
+from csd_basicsr.media.codecs.coded_colours import colour_tags
 from csd_basicsr.media.frames import Frame, refuse_hdr
 from csd_basicsr.media.profiles import LINEAR, fitted, profile_for
 
@@ -23,7 +24,7 @@ def read(file: BinaryIO, pixel_limit: int) -> Iterator[Frame]:
         content = file.read()
         header = content[:HEADER_BYTES].partition(b"mdat")[0]
         tags = COLOUR_TAGS.search(header)
-        primaries, transfer = map(ord, tags.groups()) if tags else av1.colour_tags(content)
+        primaries, transfer = map(ord, tags.groups()) if tags else colour_tags(content)
         refuse_hdr(transfer)
         is_deep = bool(DEEP.search(header))
         if is_deep and transfer == LINEAR:

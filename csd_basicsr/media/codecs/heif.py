@@ -6,12 +6,14 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from csd_basicsr.errors import CSDError
+from csd_basicsr.media.codecs.coded_colours import colour_tags
 from csd_basicsr.media.extras import require
 from csd_basicsr.media.frames import Frame, check_size, refuse_hdr, upright
 from csd_basicsr.media.profiles import UNSPECIFIED, fitted, profile_for
 
 QUALITY = 75  # on x265's scale, where it is a rate factor of 13
 MODES = ("L", "LA", "RGB", "RGBA")
+DEFAULT_MATRIX = {"matrix_coefficients": 6, "full_range_flag": 1}  # libheif's: BT.601, at full range
 
 pillow_heif = require("pillow_heif", "HEIC", "pillow-heif")
 
@@ -22,11 +24,22 @@ def read(file: BinaryIO, pixel_limit: int) -> Iterator[Frame]:
     if "sequence" in images.mimetype:
         raise CSDError("it is a HEIF sequence, whose frames cannot be read")
     check_size(sum(image.size[0] * image.size[1] for image in images), pixel_limit)
-    return map(_frame, sorted(images, key=lambda image: not image.info["primary"]))
+    ordered = sorted(images, key=lambda image: not image.info["primary"])
+    return (_frame(image, _colour_of(image, file)) for image in ordered)
 
 
-def _frame(image: Any) -> Frame:
-    colour = image.info.get("nclx_profile", {})
+def _colour_of(image: Any, file: BinaryIO) -> dict[str, int]:
+    """Return the image's colour tags: the container's, or else those in its coded picture."""
+    if "nclx_profile" in image.info or "icc_profile" in image.info:
+        return image.info.get("nclx_profile", {})
+    file.seek(0)
+    primaries, transfer = colour_tags(file.read())
+    if primaries == transfer == UNSPECIFIED:
+        return {}
+    return DEFAULT_MATRIX | {"color_primaries": primaries, "transfer_characteristics": transfer}
+
+
+def _frame(image: Any, colour: dict[str, int]) -> Frame:
     transfer = colour.get("transfer_characteristics", UNSPECIFIED)
     refuse_hdr(transfer)
     frame = upright(np.array(image), image.info, is_turned=True)

@@ -34,12 +34,12 @@ def _check_past_first_warning(content: bytes, mode: str) -> None:
     """libjpeg tells only its first warning, so a harmless one may hide damage. Most are about the header."""
     header, _, scans = coded_picture(content)
     _, warning = _decode_with_libjpeg(header + scans + END_OF_IMAGE, mode)
-    if warning and not warning.endswith(AT_THE_END) and find_spec("av"):
+    if warning and not warning.endswith(AT_THE_END):
         _check_with_ffmpeg(content)
 
 
 def _check_with_ffmpeg(content: bytes) -> None:
-    from csd_basicsr.media.codecs.jpeg_ffmpeg import check_picture  # it needs PyAV
+    from csd_basicsr.media.codecs.jpeg_ffmpeg import check_picture  # few files need PyAV, which is slow to import
 
     check_picture(content, STRAY_BYTES)
 
