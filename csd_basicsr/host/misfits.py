@@ -81,8 +81,10 @@ def _unfinished_calls(model: BaseModel) -> Iterator[dict[nn.Module, object]]:
     def enter(network: nn.Module, arguments: tuple[object, ...]) -> None:
         unfinished.setdefault(network, arguments[0] if arguments else None)
 
-    def leave(network: nn.Module, _arguments: object, _result: object) -> None:
-        unfinished.pop(network, None)
+    def leave(network: nn.Module, arguments: tuple[object, ...], _result: object) -> None:
+        # After a failure, other inputs may be tried on the network. Their success must not hide that failure.
+        if not arguments or unfinished.get(network) is arguments[0]:
+            unfinished.pop(network, None)
 
     with ExitStack() as hooks:
         for network in networks_of(model):

@@ -21,6 +21,7 @@ from csd_basicsr.host.misfits import is_from_plugin, naming_misfits, result_misf
 from csd_basicsr.host.model import HostModel
 from csd_basicsr.host.model_parts import losses_of, networks_of
 from csd_basicsr.networks.foreign import scale_of
+from csd_basicsr.tuning.precision import without_tf32
 
 HEIGHT, WIDTH, FRAMES = 64, 96, 7  # of the corner that is tried, since a whole photo can take a CPU many seconds
 
@@ -87,7 +88,7 @@ def _stand_in(model: HostModel) -> HostModel:
 
 
 def _test(model: HostModel, batch: Batch) -> HostModel:
-    with ExitStack() as stack:
+    with without_tf32(), ExitStack() as stack:  # as in validation
         if not isinstance(model, VideoBaseModel):
             model.fit_network(stack)
         model.feed_data(batch)
