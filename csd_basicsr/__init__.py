@@ -8,7 +8,7 @@ from csd_basicsr.errors import CSDError
 
 if TYPE_CHECKING:
     from csd_basicsr.inference.enhancer import Enhancer
-    from csd_basicsr.networks.loading import load_network
+    from csd_basicsr.loading import load_network
 
 __all__ = ["CSDError", "Enhancer", "load_network"]
 __version__ = "0.11.0"
@@ -17,6 +17,6 @@ plugin.install()
 
 
 def __getattr__(name: str) -> Any:
-    if module := {"Enhancer": "inference.enhancer", "load_network": "networks.loading"}.get(name):
+    if module := {"Enhancer": "inference.enhancer", "load_network": "loading"}.get(name):
         return getattr(import_module(f"csd_basicsr.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from csd_basicsr import load_network
+from csd_basicsr.geometry.thumbnails import THUMBNAIL_SIDE
 from csd_basicsr.inference.export import traced
-from csd_basicsr.networks.description import THUMBNAIL_SIDE
 from csd_basicsr.weights import SHIPPED, graph_file
 
 FREE_SIDES = {2: "height", 3: "width"}

@@ -21,9 +21,9 @@ import cv2
 import numpy as np
 import yaml
 
+from csd_basicsr.checkpoints.reading import read_saved
 from csd_basicsr.cli import main as basicsr
-from csd_basicsr.networks.checkpoint import read_saved
-from csd_basicsr.networks.loading import load_network
+from csd_basicsr.loading import load_network
 from csd_basicsr.storage.images import list_images
 
 COUNTS = {"a": 60, "b": 50}

@@ -20,7 +20,7 @@ from tabulate import tabulate
 from csd_basicsr import cli
 from csd_basicsr.cli.signals import stopping_cleanly
 from csd_basicsr.errors import CSDError, Stopped
-from csd_basicsr.experiments import budget
+from csd_basicsr.experiments import time_budget
 from csd_basicsr.experiments.folder import claimed, write_table
 from csd_basicsr.experiments.run import Means, Run, finish
 from csd_basicsr.host.options.option_file import OptionFile
@@ -105,9 +105,9 @@ def within(seconds: float, runs: list[Run], record: Path) -> list[Run]:
         if run.name not in plan["runs"]:
             print(f"Timing {run.name}", flush=True)
             options = read_options(Request(run.train, is_train=True, overrides=overrides))
-            plan["runs"][run.name] = budget.fit(options, seconds / (len(runs) - position))
+            plan["runs"][run.name] = time_budget.fit(options, seconds / (len(runs) - position))
             write_json(record, plan)
-        fit = budget.Fit(*plan["runs"][run.name])
+        fit = time_budget.Fit(*plan["runs"][run.name])
         seconds = max(seconds - fit.seconds, 0)
         fitted.append(replace(run, overrides=overrides + fit.overrides))
     torch.cuda.empty_cache()

@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(flags: argparse.Namespace) -> None:
-    from csd_basicsr.networks.onnx_files import is_earlier_export
+    from csd_basicsr.checkpoints.onnx_files import is_earlier_export
     from csd_basicsr.storage.ownership import Kind
 
     output, models = flags.output, chosen_models(flags)
@@ -26,7 +26,7 @@ def run(flags: argparse.Namespace) -> None:
     exports.check(output, flags.overwrite)
 
     from csd_basicsr.inference.export import export
-    from csd_basicsr.networks.loading import load_network
+    from csd_basicsr.loading import load_network
 
     content, difference = export(load_network(models, flags.network_type))
     users_own = [file for model, file in zip(models, checkpoints, strict=True) if model not in SHIPPED]

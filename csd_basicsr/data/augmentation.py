@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from pydantic import Field
 
+from csd_basicsr.geometry.thumbnails import THUMBNAIL_SIDE, place_in, thumbnail
 from csd_basicsr.host.options.values import Count, Number, Section
-from csd_basicsr.media.pixels import Pixels, place_in, thumbnail, to_float, to_planes
-from csd_basicsr.networks.description import THUMBNAIL_SIDE
+from csd_basicsr.media.pixels import Pixels, to_float, to_planes
 from csd_basicsr.storage.pairs import Pair
 
 Factors = Annotated[list[Annotated[Number, Field(ge=1)]], Field(min_length=2, max_length=2)]

@@ -23,8 +23,8 @@ from csd_basicsr.data.mixed_options import PAIRED_KINDS, MixedOptions, Source
 from csd_basicsr.data.nights import log_uniform, random_lighting
 from csd_basicsr.data.references import well_exposed, with_open_shadows
 from csd_basicsr.errors import CSDError
-from csd_basicsr.media.pixels import Pixels, place_in, resized, shrunk, thumbnail, to_bytes, to_float, to_planes
-from csd_basicsr.networks.description import THUMBNAIL_SIDE
+from csd_basicsr.geometry.thumbnails import THUMBNAIL_SIDE, place_in, thumbnail
+from csd_basicsr.media.pixels import Pixels, resized, shrunk, to_bytes, to_float, to_planes
 from csd_basicsr.storage.depths import at_depth, depth_of
 from csd_basicsr.storage.images import list_images
 from csd_basicsr.storage.pairs import Pair, check_pairs, examine, find_pairs

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from csd_basicsr.media.pixels import Pixels, to_float, white_of
-from csd_basicsr.networks.exposure import GREY_LEVEL
+from csd_basicsr.networks.meter import GREY_LEVEL
 
 NIGHT_MEAN, LEAST_GAIN, MOST_GAIN = 0.42, 8.5, 36  # the shadows' gain would bring a night to that mean
 KNEE = 1.0  # the gain has halved where it would have reached this

@@ -12,7 +12,7 @@ import torch
 import torch.distributed as dist
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.tuning.devices import tried
+from csd_basicsr.tuning.devices import checked_device
 
 LONGEST_WAIT = timedelta(hours=3)  # for rank 0 to check data or validate; a rank that dies is noticed at once
 
@@ -77,7 +77,7 @@ def launched(launcher: str, on_gpu: bool, dist_params: dict[str, Any]) -> Iterat
 
 def _take_gpu(index: int) -> None:
     try:
-        torch.cuda.set_device(tried(f"cuda:{index}"))
+        torch.cuda.set_device(checked_device(f"cuda:{index}"))
     except CSDError as error:
         raise CSDError(f"{error} To run on the CPU, add --force_yml num_gpu=0") from error
 

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from csd_basicsr.errors import CSDError
+from csd_basicsr.foreign.probing import WRONG_SIZE, described_by_trial, one_picture, run_padded, scale_of
 from csd_basicsr.inference.enhancer import Enhancer
-from csd_basicsr.networks.foreign import WRONG_SIZE, described_by_trial, one_picture, run_padded, scale_of
 from csd_basicsr.tuning.devices import is_out_of_memory
 
 

@@ -15,9 +15,9 @@ from torch import Tensor, nn
 from torch.amp import GradScaler
 from torch.optim import Optimizer
 
+from csd_basicsr.checkpoints.reading import non_finite
 from csd_basicsr.errors import CSDError
 from csd_basicsr.host.model_parts import losses_of
-from csd_basicsr.networks.checkpoint import non_finite
 
 type OptimizerMaker = Callable[[list[nn.Parameter]], Optimizer]
 

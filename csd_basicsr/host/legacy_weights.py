@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import load as torch_load
 
-from csd_basicsr.networks.checkpoint import read_saved
-from csd_basicsr.networks.legacy_format import is_legacy
+from csd_basicsr.checkpoints.legacy_format import is_legacy
+from csd_basicsr.checkpoints.reading import read_saved
 
 
 def load(f: Any, *arguments: Any, **keywords: Any) -> Any:

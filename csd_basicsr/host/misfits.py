@@ -14,8 +14,7 @@ from basicsr.models.base_model import BaseModel
 from torch import Tensor, nn
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.host.model_parts import networks_of
-from csd_basicsr.networks.foreign import (
+from csd_basicsr.foreign.probing import (
     WRONG_SIZE,
     channels,
     described_by_trial,
@@ -24,6 +23,7 @@ from csd_basicsr.networks.foreign import (
     scale_of,
     title_of,
 )
+from csd_basicsr.host.model_parts import networks_of
 from csd_basicsr.tuning.devices import is_out_of_memory
 
 MIXED_DEVICES = re.compile(r"cuda:\d|torch\.cuda\.\w+Tensor")  # as PyTorch names a GPU's tensor beside a CPU's

@@ -5,9 +5,9 @@ from typing import Any
 
 from basicsr.utils import check_resume, get_root_logger
 
+from csd_basicsr.checkpoints.reading import read_saved, read_weights
 from csd_basicsr.errors import CSDError, listing
 from csd_basicsr.host import schedules
-from csd_basicsr.networks.checkpoint import read_saved, read_weights
 
 STATE_FORMAT = 2  # 1 lacks what the losses have learned
 # A state holds these, so a change to them would be ignored, or would not fit the saved tensors.

@@ -11,13 +11,13 @@ from basicsr.utils import get_root_logger
 from basicsr.utils.dist_util import master_only
 from torch import Tensor, nn
 
+from csd_basicsr.checkpoints.reading import loading, non_finite, read_weights
+from csd_basicsr.checkpoints.reconciling import completed
 from csd_basicsr.errors import CSDError
+from csd_basicsr.foreign.fitting import load_weights
 from csd_basicsr.host.resume import STATE_FORMAT, recipe
-from csd_basicsr.networks.checkpoint import loading, non_finite, read_weights
-from csd_basicsr.networks.fitting import load_weights
 from csd_basicsr.networks.generator import Generator
-from csd_basicsr.networks.reconciling import completed
-from csd_basicsr.networks.record import RECORD_KEY, encode_record
+from csd_basicsr.networks.settings_record import RECORD_KEY, encode_record
 from csd_basicsr.storage.atomic import write_whole
 from csd_basicsr.weights import locate
 

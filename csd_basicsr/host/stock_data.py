@@ -20,7 +20,7 @@ from csd_basicsr.media.pixels import Pixels, to_float
 from csd_basicsr.storage.images import FileImage, StoredImage, decode, is_lmdb, list_images, lmdb_key, read_lmdb
 from csd_basicsr.storage.lmdb_records import LMDB_MARKER
 from csd_basicsr.storage.pairs import Pair, check_images, check_pairs, pair_all
-from csd_basicsr.storage.tables import read_list
+from csd_basicsr.storage.spreadsheets import read_list
 
 LIST_KEYS = ("meta_info_file", "meta_info")
 

@@ -13,13 +13,13 @@ from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from csd_basicsr.errors import Stopped
+from csd_basicsr.foreign.probing import one_picture
 from csd_basicsr.host.distributed import Ranks
 from csd_basicsr.host.forecast import forecasting
 from csd_basicsr.host.loader import seed_generators
 from csd_basicsr.host.model import HostModel
 from csd_basicsr.host.sampler import IterationSampler
 from csd_basicsr.host.trial import first_step
-from csd_basicsr.networks.foreign import one_picture
 from csd_basicsr.runs.folders import parent_run
 from csd_basicsr.runs.history import History, read_history
 

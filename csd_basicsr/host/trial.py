@@ -15,12 +15,12 @@ from torch import Tensor
 from torch.utils.data import default_collate
 
 from csd_basicsr.errors import CSDError
+from csd_basicsr.foreign.probing import scale_of
 from csd_basicsr.host.loss_inputs import takes_target
 from csd_basicsr.host.metric_traits import traits_of
 from csd_basicsr.host.misfits import is_from_plugin, naming_misfits, result_misfit
 from csd_basicsr.host.model import HostModel
 from csd_basicsr.host.model_parts import losses_of, networks_of
-from csd_basicsr.networks.foreign import scale_of
 from csd_basicsr.tuning.precision import without_tf32
 
 HEIGHT, WIDTH, FRAMES = 64, 96, 7  # of the corner that is tried, since a whole photo can take a CPU many seconds

@@ -14,16 +14,16 @@ from basicsr.models.video_base_model import VideoBaseModel
 from basicsr.utils import get_root_logger
 
 from csd_basicsr.errors import CSDError
+from csd_basicsr.foreign.probing import title_of
 from csd_basicsr.host import ssim
 from csd_basicsr.host.best_scores import read_best, update_best, write_best
 from csd_basicsr.host.clip_scores import prepare_clip_scores
+from csd_basicsr.host.cost import multiply_adds
 from csd_basicsr.host.evaluation import Padded, Tiled, self_ensemble
 from csd_basicsr.host.measuring import described, mean_of
 from csd_basicsr.host.metric_traits import traits_of
 from csd_basicsr.host.patches import patched
 from csd_basicsr.host.scorecard import Scorecard
-from csd_basicsr.networks.cost import multiply_adds
-from csd_basicsr.networks.foreign import title_of
 from csd_basicsr.runs.scores import write_scores
 from csd_basicsr.runs.summaries import Summary
 from csd_basicsr.tuning.precision import without_tf32

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from csd_basicsr.media.canvas import MOSTLY, picture_weights
+from csd_basicsr.geometry.canvas import MOSTLY, picture_weights
 from csd_basicsr.media.pixels import Pixels, colours_of, resized, shrunk, to_float
 
 LONGEST_SIDE = 2048

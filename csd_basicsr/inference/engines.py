@@ -33,12 +33,12 @@ def with_graphs(names: list[str], tile: int | None) -> Engine:
 
 
 def with_torch(models: list[Any], network_type: str | None, device: Any, full_precision: bool, tile: Any) -> Engine:
-    from csd_basicsr.inference.runner import TorchRunner
+    from csd_basicsr.inference.torch_runner import TorchRunner
+    from csd_basicsr.loading import load_network
     from csd_basicsr.networks.generator import Generator
-    from csd_basicsr.networks.loading import load_network
-    from csd_basicsr.tuning.devices import default_device, tried
+    from csd_basicsr.tuning.devices import checked_device, default_device
 
-    device = default_device() if device is None else tried(device)
+    device = default_device() if device is None else checked_device(device)
     if device.type == "cpu" and not network_type and _suit_graphs(models, device, quick_start=False):
         if has_onnx_runtime():
             return with_graphs(models, tile)  # a driver was there, but no GPU that works

@@ -18,7 +18,7 @@ from csd_basicsr.media.pixels import Pixels, check_pixels, colours_of
 from csd_basicsr.tuning.allocator import keep_freed_memory
 
 if TYPE_CHECKING:
-    from csd_basicsr.networks.loading import Model
+    from csd_basicsr.loading import Model
 
 type Models = Model | Sequence[Model]  # an alias is lazy, so the signature can be read without torch
 

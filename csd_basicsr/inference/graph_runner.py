@@ -10,10 +10,10 @@ from typing import Any
 import cv2
 import numpy as np
 
+from csd_basicsr.geometry.padding import margin, padded_place, rounded_up
 from csd_basicsr.inference.tiling import Whole
 from csd_basicsr.media.pixels import Pixels, colours_of, to_planes, white_of
-from csd_basicsr.networks.description import Description, rounded_up
-from csd_basicsr.networks.margins import margin, padded_place
+from csd_basicsr.networks.description import Description
 from csd_basicsr.tuning.machine import cpu_threads
 from csd_basicsr.weights import graph_file
 

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from csd_basicsr.media.borders import within_borders
-from csd_basicsr.media.canvas import without_black_canvas
-from csd_basicsr.media.pixels import Pixels, place_in, thumbnail
-from csd_basicsr.networks.description import THUMBNAIL_SIDE, Description, rounded_up
+from csd_basicsr.geometry.borders import within_borders
+from csd_basicsr.geometry.canvas import without_black_canvas
+from csd_basicsr.geometry.padding import rounded_up
+from csd_basicsr.geometry.thumbnails import THUMBNAIL_SIDE, place_in, thumbnail
+from csd_basicsr.media.pixels import Pixels
+from csd_basicsr.networks.description import Description
 
 SMALLEST_TILE = 32  # that is tried when memory runs out
 SMALLEST_SHARE, MOST_WORKERS = 200**2, 16  # the pixels that are worth a thread, and a bound on the memory

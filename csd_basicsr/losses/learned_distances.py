@@ -11,9 +11,9 @@ from unittest.mock import patch
 import torch
 from torch import nn
 
+from csd_basicsr.checkpoints.reading import read_saved
 from csd_basicsr.errors import CSDError
 from csd_basicsr.losses.vgg import load_vgg16
-from csd_basicsr.networks.checkpoint import read_saved
 
 SMALLEST_SIDE = 32
 

@@ -8,8 +8,8 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 from torchvision.models import vgg
 
+from csd_basicsr.checkpoints.reading import loading, read_weights
 from csd_basicsr.errors import CSDError
-from csd_basicsr.networks.checkpoint import loading, read_weights
 from csd_basicsr.paths import user_path
 
 HUB_MODEL, HUB_FILE = "timm/vgg16.tv_in1k", "model.safetensors"

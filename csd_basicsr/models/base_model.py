@@ -13,14 +13,14 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from csd_basicsr.errors import CSDError
+from csd_basicsr.foreign.probing import one_picture
+from csd_basicsr.geometry.thumbnails_torch import View
 from csd_basicsr.host.further_losses import further_keys
 from csd_basicsr.host.loss_inputs import Terms, as_one_term, as_two_terms, call_loss, offered_by, with_target
 from csd_basicsr.host.model import HostModel
 from csd_basicsr.host.options.values import CountFromZero, Section
 from csd_basicsr.models import visualisation
-from csd_basicsr.networks.foreign import one_picture
 from csd_basicsr.networks.generator import Generator
-from csd_basicsr.networks.thumbnail import View
 from csd_basicsr.tuning.allocator import keep_freed_memory
 from csd_basicsr.tuning.precision import mixed_dtype, without_tf32
 from csd_basicsr.tuning.tune import tune

@@ -1,1 +1,1 @@
-"""The method in plain PyTorch, and its checkpoints. Nothing here imports BasicSR."""
+"""The method in plain PyTorch. Start with `csd.py`. Nothing here imports BasicSR."""

@@ -6,19 +6,19 @@ from typing import Any
 from csd_basicsr.errors import CSDError
 
 GENERATORS = {  # with the module of each
-    "CSDNet": "csd",
-    "CSDGAN": "csd",
-    "LiteCSDNet": "csd",
-    "SLiteCSDNet": "csd",
-    "FastCSDNet": "fast",
-    "CSDChain": "chain",
+    "CSDNet": "networks.csd",
+    "CSDGAN": "networks.csd",
+    "LiteCSDNet": "networks.csd",
+    "SLiteCSDNet": "networks.csd",
+    "FastCSDNet": "networks.fast",
+    "CSDChain": "foreign.chain",
 }
 
 
 def network_class(name: str) -> Any:
     """BasicSR takes seconds to import, so it is asked only for networks that are not ours."""
     if name in GENERATORS:
-        return getattr(import_module(f"csd_basicsr.networks.{GENERATORS[name]}"), name)
+        return getattr(import_module(f"csd_basicsr.{GENERATORS[name]}"), name)
     try:
         return import_module("basicsr.utils.registry").ARCH_REGISTRY.get(name)
     except KeyError as error:

@@ -8,13 +8,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.networks.description import Description, rounded_up
+from csd_basicsr.geometry.padding import rounded_up
+from csd_basicsr.geometry.padding_torch import crop_to, pad_to
+from csd_basicsr.networks.description import Description
 from csd_basicsr.networks.generator import Decomposition, Generator
 from csd_basicsr.networks.guidance import GUIDANCE, to_grey
 from csd_basicsr.networks.layers import conv, initialise
-from csd_basicsr.networks.padding import crop_to, pad_to
-from csd_basicsr.networks.record import decode_record
 from csd_basicsr.networks.settings import Settings
+from csd_basicsr.networks.settings_record import decode_record
 from csd_basicsr.networks.unet import Decoded, Encoder, SkipBlock, SkiplessBlock, decoder
 
 SMALLEST_MULTIPLE = 16  # the authors pad their shallower networks to this too

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-THUMBNAIL_SIDE = 48
-
 
 class Description(NamedTuple):
     """The defaults are guesses, for a network that does not describe itself."""
@@ -16,7 +14,3 @@ class Description(NamedTuple):
     has_map: bool = False  # whether it also lays a map over the photo, within its borders, and so needs a tile's place
     has_light: bool = False  # whether it has `brighter(result, gain)`
     border: int = 0  # it starts by mirroring so many pixels around the picture, and more up to `multiple`
-
-
-def rounded_up(side: int, multiple: int) -> int:
-    return (side + multiple - 1) // multiple * multiple

@@ -5,14 +5,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from csd_basicsr.networks.description import Description, rounded_up
-from csd_basicsr.networks.exposure import EXPOSURE_SIZES, Meter, without_glare
+from csd_basicsr.geometry.padding import padded_place, rounded_up
+from csd_basicsr.geometry.padding_torch import crop_to, pad_to
+from csd_basicsr.networks.description import Description
 from csd_basicsr.networks.generator import Decomposition, Generator
 from csd_basicsr.networks.guidance import brightest_channel, difference
 from csd_basicsr.networks.layers import LEAK, AddBlocks, ColourMap, Modulate, bilinear, conv, styled
 from csd_basicsr.networks.light_grid import LightGrid
-from csd_basicsr.networks.margins import padded_place
-from csd_basicsr.networks.padding import crop_to, pad_to
+from csd_basicsr.networks.meter import EXPOSURE_SIZES, Meter, without_glare
 from csd_basicsr.networks.settings import FastSettings
 
 LIGHT_SCALE, LIGHT_WIDTH = 4, 16  # the illumination stream works at a quarter of the size, with so many channels

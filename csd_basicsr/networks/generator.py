@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
+from csd_basicsr.geometry.thumbnails_torch import View, to_thumbnail, view_of
 from csd_basicsr.networks.description import Description
-from csd_basicsr.networks.record import RECORD_KEY, decode_record, encode_record
-from csd_basicsr.networks.thumbnail import View, to_thumbnail, view_of
+from csd_basicsr.networks.settings_record import RECORD_KEY, decode_record, encode_record
 
 
 class Decomposition(NamedTuple):

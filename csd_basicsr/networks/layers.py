@@ -1,8 +1,6 @@
 """The layers that our networks are made of."""
 
 from collections import OrderedDict
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -75,7 +73,3 @@ class ColourMap(nn.Module):
     def forward(self, image: Tensor, colour: Tensor) -> Tensor:
         matrix, offset = colour.flatten(2).split([9, 3], dim=1)
         return torch.baddbmm(offset, matrix.reshape(-1, 3, 3), image.flatten(2)).view(image.shape)
-
-
-def without_autocast(like: Tensor) -> AbstractContextManager[Any]:
-    return nullcontext() if like.is_meta else torch.autocast(like.device.type, enabled=False)

@@ -4,9 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from csd_basicsr.networks.exposure import GREY_LEVEL
 from csd_basicsr.networks.guidance import brightest_channel
 from csd_basicsr.networks.layers import LEAK, bilinear, conv, styled
+from csd_basicsr.networks.meter import GREY_LEVEL
 
 REACH = 3  # of the logarithms; a step of 4 could put two tones in the wrong order
 

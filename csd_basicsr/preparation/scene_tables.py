@@ -9,7 +9,7 @@ from pathlib import Path
 from csd_basicsr.errors import CSDError, listing
 from csd_basicsr.preparation.brackets import SPLITS, Scene
 from csd_basicsr.storage.images import StoredImage, is_image, list_images_below
-from csd_basicsr.storage.tables import Row, read_table
+from csd_basicsr.storage.spreadsheets import Row, read_table
 
 COLUMNS = ("scene", "split", "frames")
 BETWEEN_FRAMES = re.compile(r"""([\s,;|"']+)""")

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.stats import rankdata
 
-from csd_basicsr.media.pixels import Pixels, thumbnail
+from csd_basicsr.geometry.thumbnails import thumbnail
+from csd_basicsr.media.pixels import Pixels
 
 # The rank correlation from which two photos count as one scene. Exposures of one LOL scene mostly reach 0.99;
 # a low bar only makes the groups larger, which is the safe side.

@@ -16,7 +16,7 @@ from csd_basicsr.storage.depths import as_one_set, depth_of
 from csd_basicsr.storage.images import Location, StoredImage, list_images
 from csd_basicsr.storage.names import folded
 from csd_basicsr.storage.spellings import scene_of_reference, without_role
-from csd_basicsr.storage.tables import read_list
+from csd_basicsr.storage.spreadsheets import read_list
 
 SHAPE_AT_THE_END = re.compile(r" \(\d+, ?\d+, ?\d+\)( \d+)?$")
 

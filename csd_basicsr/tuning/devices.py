@@ -10,7 +10,7 @@ from csd_basicsr.errors import CSDError
 REMEDY = "Update the driver, or install a build of PyTorch that suits it and this GPU (pytorch.org/get-started)"
 
 
-def tried(device: str | torch.device) -> torch.device:
+def checked_device(device: str | torch.device) -> torch.device:
     """By running something: allocating also works on a GPU for which PyTorch has no kernels."""
     try:
         ones = torch.ones(1, 1, 3, 3, device=device)
@@ -24,7 +24,9 @@ def tried(device: str | torch.device) -> torch.device:
 def default_device() -> torch.device:
     # The count is the driver's own. `is_available` would pass over a GPU whose driver is too old, without a word.
     try:
-        return tried("cuda" if torch.cuda.device_count() else "mps" if torch.backends.mps.is_available() else "cpu")
+        return checked_device(
+            "cuda" if torch.cuda.device_count() else "mps" if torch.backends.mps.is_available() else "cpu"
+        )
     except CSDError as error:
         warnings.warn(f"{error} Going on with the CPU.", stacklevel=3)
         return torch.device("cpu")

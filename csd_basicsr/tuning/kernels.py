@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from csd_basicsr.autocast import without_autocast
 from csd_basicsr.networks import layers
 from csd_basicsr.tuning.normalising import NormaliseRows
 
@@ -36,7 +37,7 @@ class Upsample(nn.Upsample):
         if features.is_cuda and features.requires_grad:  # its backward pass adds atomically, slowly in half precision
             return super().forward(features.float())
         # Autocast on CUDA would widen the features to fp32, only for the next convolution to narrow them again.
-        with layers.without_autocast(features):
+        with without_autocast(features):
             if not (_is_inference(features) and features.dtype == torch.float32):
                 return super().forward(features)
             channels, taps = features.shape[1], features.new_tensor(BILINEAR_TAPS)

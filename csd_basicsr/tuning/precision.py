@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from csd_basicsr.autocast import without_autocast
 from csd_basicsr.networks.generator import Generator
-from csd_basicsr.networks.layers import without_autocast
 
 LOWEST_FP16_FLOOR = 0.01  # fp16 ends at 65504, and features are divided by as little as the floor
 

@@ -17,7 +17,7 @@ STOCK_TRAINING = "import csd_basicsr, basicsr.train; basicsr.train.train_pipelin
 
 
 def step(option_file: str, tuned: bool, batch: int, crop: int) -> Work:
-    from csd_basicsr.experiments.budget import training_step
+    from csd_basicsr.experiments.time_budget import training_step
 
     options = yaml.safe_load((OPTIONS / option_file).read_bytes()) | {"tuned": tuned}
     return partial(training_step(options), batch, crop)
@@ -25,7 +25,7 @@ def step(option_file: str, tuned: bool, batch: int, crop: int) -> Work:
 
 def quick_steps(option_file: str, with_adam: bool) -> Work:
     """As many as lie between two of SOAP's bases, with each of the recipe's crops for its share of them."""
-    from csd_basicsr.experiments.budget import training_step
+    from csd_basicsr.experiments.time_budget import training_step
     from csd_basicsr.host.sampler import phases_of
 
     options = yaml.safe_load((OPTIONS / option_file).read_bytes())

@@ -16,7 +16,7 @@ from support import AS_STOCK, ROOT, night, write_image, write_pairs
 
 from csd_basicsr import CSDError, Enhancer, load_network
 from csd_basicsr.metrics.learned import csd_lpips
-from csd_basicsr.networks.record import encode_record
+from csd_basicsr.networks.settings_record import encode_record
 
 REFUSING = """
 import pathlib, sys, csd_basicsr.cli

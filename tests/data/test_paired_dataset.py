@@ -15,8 +15,8 @@ from support import AS_STOCK, checkpoint, same_tensors, scene, write_image, writ
 from csd_basicsr import CSDError
 from csd_basicsr.data import augmentation
 from csd_basicsr.data.paired_dataset import CSDPairedDataset
+from csd_basicsr.geometry.thumbnails_torch import to_thumbnail
 from csd_basicsr.host.stock_data import build_checked_dataset, repair_stock_datasets
-from csd_basicsr.networks.thumbnail import to_thumbnail
 from csd_basicsr.storage.bitmaps import pixels_within
 from csd_basicsr.storage.images import encode
 

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from support import LITE, OPTIONS, QUICK, checkpoint, read_scores, resolved_options, script, write_pairs
 
 from csd_basicsr.cli import main
-from csd_basicsr.experiments import budget, run
+from csd_basicsr.experiments import run, time_budget
 from csd_basicsr.experiments.ablations import rows_of
 from csd_basicsr.host.options.option_file import OptionFile
 from csd_basicsr.host.sampler import phases_of
@@ -199,9 +199,9 @@ def test_a_budget_is_used_but_not_passed(path, seconds):
     file = OptionFile(path)
     unscaled = whole(file.options)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(budget, "training_step", lambda _options: None)
-        patch.setattr(budget, "_timed", cost)
-        fit = budget.fit(file.options, seconds)
+        patch.setattr(time_budget, "training_step", lambda _options: None)
+        patch.setattr(time_budget, "_timed", cost)
+        fit = time_budget.fit(file.options, seconds)
     for override in fit.overrides:
         file.override(override)
     assert whole(file.options) == pytest.approx(fit.seconds, rel=0.05) and fit.seconds <= seconds * 1.001

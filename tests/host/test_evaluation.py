@@ -12,7 +12,7 @@ from ptflops import get_model_complexity_info
 from support import AS_STOCK, WITH_PLUGIN, read_scores, saved, write_pairs
 
 from csd_basicsr import CSDError, Enhancer, load_network
-from csd_basicsr.networks.cost import multiply_adds
+from csd_basicsr.host.cost import multiply_adds
 from csd_basicsr.tuning.tune import tune
 
 ODD = "datasets={test: {name: odd, type: CSDPairedDataset, dataroot_lq: low, dataroot_gt: high}}"

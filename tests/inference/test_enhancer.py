@@ -12,13 +12,13 @@ from PIL import Image
 from support import needs_cuda, night, saved
 
 from csd_basicsr import CSDError, Enhancer, load_network
+from csd_basicsr.geometry.thumbnails import thumbnail
+from csd_basicsr.geometry.thumbnails_torch import to_thumbnail
 from csd_basicsr.inference.tiling import tiles
-from csd_basicsr.media.pixels import thumbnail
 from csd_basicsr.networks.catalogue import build_network
 from csd_basicsr.networks.description import Description
 from csd_basicsr.networks.generator import Generator
 from csd_basicsr.networks.settings import CHOICES, FastSettings
-from csd_basicsr.networks.thumbnail import to_thumbnail
 from csd_basicsr.tuning.allocator import keep_freed_memory
 from csd_basicsr.weights import locate
 
@@ -189,7 +189,7 @@ def test_threads_can_share_one():
     ("model", "is_used"), {"photo": True, "lol": True, "slite-lol": True, "lite-lol": False}.items()
 )
 def test_bf16_is_used_where_it_gives_the_same_picture_and_only_there(model, is_used, monkeypatch):
-    monkeypatch.setattr("csd_basicsr.inference.runner.mixed_dtype", lambda *_: torch.bfloat16)
+    monkeypatch.setattr("csd_basicsr.inference.torch_runner.mixed_dtype", lambda *_: torch.bfloat16)
     enhancer, plain = Enhancer(locate(model), device="cpu"), exact(locate(model))
     for picture in (night(0, (64, 64)), night(1, (64, 64)) // 5):
         mixed, full = (each(picture / np.float32(255)) for each in (enhancer, plain))
@@ -209,7 +209,7 @@ class MeanGain(Generator):
 
 
 def test_a_description_is_all_that_inference_needs(monkeypatch):
-    monkeypatch.setattr("csd_basicsr.networks.loading.load_network", lambda *_: MeanGain())
+    monkeypatch.setattr("csd_basicsr.loading.load_network", lambda *_: MeanGain())
     picture, enhancer = night(0, (90, 70)) / np.float32(255), Enhancer("any", full_precision=True)
     np.testing.assert_allclose(enhancer(picture), picture * 0.5 / picture.mean(), atol=1e-4)
     steady = enhancer.for_video()

@@ -15,9 +15,9 @@ from skimage import data
 from support import PUBLIC_DATA, needs_public_data, unmet, write_image
 
 from csd_basicsr import CSDError, Enhancer
-from csd_basicsr.media.borders import within_borders
-from csd_basicsr.media.pixels import place_in, thumbnail
-from csd_basicsr.networks.thumbnail import view_of
+from csd_basicsr.geometry.borders import within_borders
+from csd_basicsr.geometry.thumbnails import place_in, thumbnail
+from csd_basicsr.geometry.thumbnails_torch import view_of
 
 photo = cache(lambda: Enhancer(full_precision=True, device="cpu"))
 LIT = cv2.resize(data.coffee(), (180, 120), interpolation=cv2.INTER_AREA)

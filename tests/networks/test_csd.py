@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from support import FIXTURES, needs_cuda
 
 from csd_basicsr import CSDError, load_network
+from csd_basicsr.geometry.padding_torch import crop_to, pad_to
 from csd_basicsr.networks import guidance
 from csd_basicsr.networks.csd import NETWORKS, CSDNet, LiteCSDNet
-from csd_basicsr.networks.padding import crop_to, pad_to
 from csd_basicsr.networks.settings import CHOICES
 from csd_basicsr.tuning.tune import tune
 

@@ -8,10 +8,10 @@ from skimage import data
 from support import AS_STOCK, OPTIONS, checkpoint, same_tensors
 
 from csd_basicsr import CSDError, load_network
+from csd_basicsr.geometry.thumbnails_torch import to_thumbnail
 from csd_basicsr.networks.catalogue import build_network
 from csd_basicsr.networks.fast import FastCSDNet
 from csd_basicsr.networks.light_grid import LightGrid
-from csd_basicsr.networks.thumbnail import to_thumbnail
 
 PHOTO = OPTIONS / "train_weights_photo.yml"
 sizes = st.tuples(st.integers(1, 130), st.integers(1, 130))

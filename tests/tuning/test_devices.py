@@ -16,12 +16,12 @@ from support import AS_STOCK, WITH_PLUGIN, night, steps, write_image
 from torch import nn
 
 from csd_basicsr import Enhancer
+from csd_basicsr.foreign.chain import ChainStage
 from csd_basicsr.host import distributed, loader
 from csd_basicsr.host.model import HostModel
 from csd_basicsr.host.supervisor import Supervisor
-from csd_basicsr.inference.runner import TorchRunner
+from csd_basicsr.inference.torch_runner import TorchRunner
 from csd_basicsr.losses.vgg import load_vgg16_features
-from csd_basicsr.networks.chain import ChainStage
 from csd_basicsr.tuning import allocator, kernels
 from csd_basicsr.tuning.devices import is_out_of_memory
 from csd_basicsr.weights import locate

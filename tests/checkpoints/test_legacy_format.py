@@ -15,7 +15,7 @@ from torch.serialization import MAGIC_NUMBER, PROTOCOL_VERSION
 from torchvision.models import vgg
 
 from csd_basicsr import CSDError, load_network
-from csd_basicsr.networks.checkpoint import read_saved
+from csd_basicsr.checkpoints.reading import read_saved
 
 DTYPES = torch.float32, torch.float64, torch.float16, torch.bfloat16, torch.int64, torch.uint8, torch.bool
 VALUES = torch.arange(6.0)

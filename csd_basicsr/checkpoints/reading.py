@@ -11,12 +11,12 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
+from csd_basicsr.checkpoints import release
+from csd_basicsr.checkpoints.legacy_format import is_legacy, read_legacy
+from csd_basicsr.checkpoints.size_limit import no_larger_than
 from csd_basicsr.errors import CSDError
-from csd_basicsr.networks import release
-from csd_basicsr.networks.budget import no_larger_than
 from csd_basicsr.networks.catalogue import build_network
-from csd_basicsr.networks.legacy_format import is_legacy, read_legacy
-from csd_basicsr.networks.record import RECORD_KEY, WITHOUT_GRID, decode_record
+from csd_basicsr.networks.settings_record import RECORD_KEY, WITHOUT_GRID, decode_record
 
 USUAL_KEYS = "params", "params_ema", "params-ema", "model_state_dict", "state_dict", "model", "net"
 WRAPPERS = re.compile(r"^(module\.|_orig_mod\.)+")  # from DataParallel and torch.compile

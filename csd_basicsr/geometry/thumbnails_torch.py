@@ -5,9 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from csd_basicsr.media.borders import is_flat
-from csd_basicsr.networks.description import THUMBNAIL_SIDE
-from csd_basicsr.networks.layers import without_autocast
+from csd_basicsr.autocast import without_autocast
+from csd_basicsr.geometry.borders import is_flat
+from csd_basicsr.geometry.thumbnails import THUMBNAIL_SIDE
 
 
 class View(NamedTuple):

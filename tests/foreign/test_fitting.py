@@ -9,8 +9,8 @@ from support import AS_STOCK, checkpoint, saved, scene, write_image
 from torch.testing import assert_close
 
 from csd_basicsr import load_network
-from csd_basicsr.networks.chain import CSDChain
-from csd_basicsr.networks.fitting import load_weights
+from csd_basicsr.foreign.chain import CSDChain
+from csd_basicsr.foreign.fitting import load_weights
 
 RRDB = {"type": "RRDBNet", "num_in_ch": 3, "num_out_ch": 3, "num_feat": 8, "num_block": 2}
 FIRST_LAYOUT = {

@@ -8,16 +8,16 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from csd_basicsr.checkpoints.reading import loading, read_checkpoint, read_weights
+from csd_basicsr.checkpoints.reconciling import completed
 from csd_basicsr.errors import CSDError
+from csd_basicsr.foreign.fitting import load_weights
+from csd_basicsr.foreign.probing import described_by_trial, run_padded, title_of
+from csd_basicsr.foreign.published import PublishedNetwork
+from csd_basicsr.geometry.thumbnails_torch import to_thumbnail
 from csd_basicsr.networks.catalogue import build_network
-from csd_basicsr.networks.checkpoint import loading, read_checkpoint, read_weights
 from csd_basicsr.networks.description import Description
-from csd_basicsr.networks.fitting import load_weights
-from csd_basicsr.networks.foreign import described_by_trial, run_padded, title_of
 from csd_basicsr.networks.generator import Decomposition, Generator
-from csd_basicsr.networks.published import PublishedNetwork
-from csd_basicsr.networks.reconciling import completed
-from csd_basicsr.networks.thumbnail import to_thumbnail
 from csd_basicsr.weights import locate
 
 LARGEST_MULTIPLE = 256

@@ -4,6 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 
+def rounded_up(side: int, multiple: int) -> int:
+    return (side + multiple - 1) // multiple * multiple
+
+
 def margin(size: int, padded: int) -> int:
     """The padding at the top or left, which is the smaller half."""
     # Not (padded - size) // 2, of which the ONNX exporter makes a negative quotient that it rounds the wrong way.

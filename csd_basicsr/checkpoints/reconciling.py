@@ -5,11 +5,11 @@ from typing import Any
 
 import torch
 
+from csd_basicsr.checkpoints import release
+from csd_basicsr.checkpoints.reading import loading, read_checkpoint
+from csd_basicsr.checkpoints.size_limit import no_larger_than
 from csd_basicsr.errors import CSDError
-from csd_basicsr.networks import release
-from csd_basicsr.networks.budget import no_larger_than
 from csd_basicsr.networks.catalogue import GENERATORS, build_network
-from csd_basicsr.networks.checkpoint import loading, read_checkpoint
 from csd_basicsr.networks.csd import NETWORKS
 
 

@@ -14,7 +14,7 @@ from support import AS_STOCK, FIXTURES, OPTIONS, checkpoint, same_tensors
 from csd_basicsr import CSDError, load_network
 from csd_basicsr.networks.csd import NETWORKS, LiteCSDNet
 from csd_basicsr.networks.fast import FastCSDNet
-from csd_basicsr.networks.record import RECORD_KEY
+from csd_basicsr.networks.settings_record import RECORD_KEY
 from csd_basicsr.storage.images import decode
 
 

@@ -7,11 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from csd_basicsr.checkpoints.size_limit import no_larger_than
 from csd_basicsr.errors import CSDError
-from csd_basicsr.networks.budget import no_larger_than
-from csd_basicsr.networks.description import Description, rounded_up
-from csd_basicsr.networks.foreign import window_of
-from csd_basicsr.networks.padding import crop_to, pad_to
+from csd_basicsr.foreign.probing import window_of
+from csd_basicsr.geometry.padding import rounded_up
+from csd_basicsr.geometry.padding_torch import crop_to, pad_to
+from csd_basicsr.networks.description import Description
 
 UPSCALING_TILE = 400  # an upscaler's features are as large as its result
 WHOLE_PICTURE_TILE = 2048  # for a network that sees all of its input, so that each tile would get its own exposure

@@ -8,12 +8,12 @@ from typing import Any
 
 from torch import nn
 
+from csd_basicsr.checkpoints.onnx_files import is_onnx
+from csd_basicsr.checkpoints.reading import Checkpoint, loading, read_checkpoint
 from csd_basicsr.errors import CSDError
-from csd_basicsr.networks.chain import CSDChain
-from csd_basicsr.networks.checkpoint import Checkpoint, loading, read_checkpoint
+from csd_basicsr.foreign.chain import CSDChain
+from csd_basicsr.foreign.published import PublishedNetwork, UnknownNetworkError
 from csd_basicsr.networks.generator import Generator
-from csd_basicsr.networks.onnx_files import is_onnx
-from csd_basicsr.networks.published import PublishedNetwork, UnknownNetworkError
 from csd_basicsr.weights import locate_existing
 
 Model = str | PathLike[str] | nn.Module

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from csd_basicsr.networks.margins import margin
+from csd_basicsr.geometry.padding import margin
 
 
 def pad_to(image: Tensor, height: int, width: int, *, is_centred: bool = True) -> Tensor:

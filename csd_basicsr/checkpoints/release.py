@@ -8,8 +8,8 @@ from torch import Tensor
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.networks.csd import NETWORKS
-from csd_basicsr.networks.record import RECORD_KEY
 from csd_basicsr.networks.settings import LOWEST_FLOOR, Settings
+from csd_basicsr.networks.settings_record import RECORD_KEY
 
 # The authors used no floor, and trained the illumination towards a grey that is often below 0.02.
 RELEASE_SETTINGS = {"guidance": "max_edge", "floor": LOWEST_FLOOR}

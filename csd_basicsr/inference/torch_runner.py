@@ -13,11 +13,11 @@ import torch
 from torch import Tensor, nn
 
 from csd_basicsr.errors import CSDError
+from csd_basicsr.foreign.reach import measured_reach
 from csd_basicsr.inference.tiling import SMALLEST_TILE, Whole
 from csd_basicsr.media.pixels import Pixels, colours_of, white_of
 from csd_basicsr.networks.generator import Generator
 from csd_basicsr.networks.guidance import to_grey
-from csd_basicsr.networks.reach import measured_reach
 from csd_basicsr.tuning.devices import is_out_of_memory
 from csd_basicsr.tuning.precision import mixed_dtype, without_tf32
 from csd_basicsr.tuning.tune import tune

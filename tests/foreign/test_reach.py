@@ -7,7 +7,7 @@ from support import scene
 from torch import nn
 
 from csd_basicsr import Enhancer
-from csd_basicsr.networks.reach import measured_reach
+from csd_basicsr.foreign.reach import measured_reach
 
 
 class BoxBlur(nn.Module):

@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.networks.description import Description, rounded_up
-from csd_basicsr.networks.padding import crop_to, pad_to
+from csd_basicsr.geometry.padding import rounded_up
+from csd_basicsr.geometry.padding_torch import crop_to, pad_to
+from csd_basicsr.networks.description import Description
 
 LARGEST_TRIED = 128
 SMALLEST_SIDE = 32  # a network may pool a tiny image away to nothing

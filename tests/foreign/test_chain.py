@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from support import AS_STOCK, checkpoint, same_tensors
 
 from csd_basicsr import CSDError, load_network
-from csd_basicsr.networks.chain import ChainStage, CSDChain
-from csd_basicsr.networks.record import RECORD_KEY, encode_record
+from csd_basicsr.foreign.chain import ChainStage, CSDChain
+from csd_basicsr.networks.settings_record import RECORD_KEY, encode_record
 
 SWINIR = {"type": "SwinIR", "embed_dim": 6, "depths": [2], "num_heads": [1], "window_size": 7, "img_size": 14}
 RRDBNET = {"type": "RRDBNet", "num_in_ch": 3, "num_out_ch": 3, "num_feat": 4, "num_block": 1, "num_grow_ch": 2}

@@ -6,8 +6,8 @@ from contextlib import suppress
 from torch import Tensor, nn
 
 from csd_basicsr.errors import CSDError, listing
-from csd_basicsr.networks.published import PublishedNetwork
-from csd_basicsr.networks.record import RECORD_KEY
+from csd_basicsr.foreign.published import PublishedNetwork
+from csd_basicsr.networks.settings_record import RECORD_KEY
 
 # From the two layouts of ESRGAN's own releases to BasicSR's RRDBNet.
 ESRGAN_NAMES = {

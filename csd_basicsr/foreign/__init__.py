@@ -1,0 +1,1 @@
+"""Networks that are not ours, and the chains that join them with ours."""
