@@ -20,7 +20,7 @@ Model = str | PathLike[str] | nn.Module
 
 
 def load_network(path: Model | Sequence[Model], network_type: str | None = None) -> Generator:
-    """A network on the CPU, in evaluation mode, with EMA weights if it has any.
+    """Return a network on the CPU, in evaluation mode, with EMA weights if it has any.
 
     `path` is a shipped name, a checkpoint, a module to copy, or a list of those to chain. A network that is not ours
     comes as a chain of one. `network_type` is for a file that does not say what it holds and is not recognised.
@@ -33,6 +33,7 @@ def load_network(path: Model | Sequence[Model], network_type: str | None = None)
 
 
 def _read(file: Path, network_type: str | None) -> Checkpoint:
+    """Read a checkpoint, and explain the mistake if it is an export instead."""
     try:
         return read_checkpoint(file, "params_ema", network_type)
     except CSDError:
@@ -45,7 +46,8 @@ def _read(file: Path, network_type: str | None) -> Checkpoint:
         raise
 
 
-def _stage(model: Any, network_type: str | None, is_alone: bool) -> dict[str, Any]:
+def _stage(model: object, network_type: str | None, is_alone: bool) -> dict[str, Any]:
+    """Return the arguments of the `ChainStage` for one model, with its network built."""
     if isinstance(model, nn.Module):
         return {"network": deepcopy(model).cpu().float()}
     if not isinstance(model, str | PathLike):
@@ -54,8 +56,10 @@ def _stage(model: Any, network_type: str | None, is_alone: bool) -> dict[str, An
     checkpoint = _read(file, network_type)
     with loading(file):
         options = checkpoint.options
-        if is_alone and network_type and (options := options or {"type": network_type})["type"] != network_type:
-            raise CSDError(f"it holds a {options['type']}, not a {network_type}")
+        if is_alone and network_type:  # in a list, it may be meant for another of the files
+            options = options or {"type": network_type}
+            if options["type"] != network_type:
+                raise CSDError(f"it holds a {options['type']}, not a {network_type}")
         if not options:
             try:
                 return {"network": PublishedNetwork(checkpoint.weights)}
@@ -63,4 +67,4 @@ def _stage(model: Any, network_type: str | None, is_alone: bool) -> dict[str, An
                 if not network_type:
                     raise
                 options = {"type": network_type}
-        return {"network": checkpoint._replace(options=options).built(), "built_from": options}
+        return {"network": Checkpoint(checkpoint.weights, options).build(), "built_from": options}

@@ -14,18 +14,26 @@ SLACK = 4  # a network may make a parameter and then replace it, as weight norma
 
 @contextmanager
 def no_larger_than(weights: dict[str, Tensor]) -> Iterator[None]:
-    """Stop at the first parameter too many. It has been allocated by then, but its memory is not yet touched."""
+    """Stop the building of a network at the first parameter for which these weights are too few.
+
+    That parameter has been allocated by then, but its memory is not yet touched.
+    """
     tensors = [value for value in weights.values() if isinstance(value, Tensor)]
-    # Bytes that are really in the file: views can repeat them, or claim any shape.
-    stored = {tensor.untyped_storage().data_ptr(): tensor.untyped_storage().nbytes() for tensor in tensors}
-    count, values, thread = SLACK * len(tensors), SLACK * sum(stored.values()), get_ident()
+    # Only the bytes that are really in the file count, since views can repeat them, or claim any shape.
+    storages = [tensor.untyped_storage() for tensor in tensors]
+    bytes_by_address = {storage.data_ptr(): storage.nbytes() for storage in storages}
+    parameters_left = SLACK * len(tensors)
+    values_left = SLACK * sum(bytes_by_address.values())
+    own_thread = get_ident()
 
-    def spend(_module: nn.Module, _name: str, parameter: nn.Parameter) -> None:
-        nonlocal count, values
-        if get_ident() == thread:
-            count, values = count - 1, values - parameter.numel()
-            if min(count, values) < 0:
-                raise CSDError("its settings describe a far larger network than its weights")
+    def count(_module: nn.Module, _name: str, parameter: nn.Parameter) -> None:
+        nonlocal parameters_left, values_left
+        if get_ident() != own_thread:  # the hook is global, and another thread may be building a network too
+            return
+        parameters_left -= 1
+        values_left -= parameter.numel()
+        if parameters_left < 0 or values_left < 0:
+            raise CSDError("its settings describe a far larger network than its weights")
 
-    with register_module_parameter_registration_hook(spend):
+    with register_module_parameter_registration_hook(count):
         yield

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
 from csd_basicsr.checkpoints.reading import loading, read_checkpoint, read_weights
-from csd_basicsr.checkpoints.reconciling import completed
+from csd_basicsr.checkpoints.reconciling import Options, completed
 from csd_basicsr.errors import CSDError
 from csd_basicsr.foreign.fitting import load_weights
 from csd_basicsr.foreign.probing import described_by_trial, run_padded, title_of
@@ -24,112 +24,145 @@ LARGEST_MULTIPLE = 256
 
 
 class ChainStage(nn.Module):
-    """One network: built from its options, given ready, or else found from the file `weights`.
+    """One network of a chain, which it makes take pictures of any size.
 
-    `built_from` has a ready network's options. `prefix` is for a published network in a chain's checkpoint.
+    Args:
+        network: The network's options, or the network itself. Without it, the file `weights` decides.
+        weights: A shipped name or a checkpoint.
+        frozen: Whether training leaves its weights and its BatchNorm statistics alone.
+        multiple: What a foreign network's sides must be a multiple of. Without it, that is found by trial.
+        built_from: The options of a `network` that is given ready, for the chain's checkpoint to record.
+        prefix: Where a published network's keys start, if `weights` is the checkpoint of a whole chain.
     """
 
     def __init__(
         self,
-        network: dict[str, Any] | nn.Module | None = None,
+        network: Options | nn.Module | None = None,
         weights: str | None = None,
         frozen: bool = False,
         multiple: int | None = None,
-        built_from: dict[str, Any] | None = None,
+        built_from: Options | None = None,
         prefix: str = "",
     ) -> None:
         super().__init__()
-        if (multiple or 1) not in range(1, LARGEST_MULTIPLE + 1):
+        if multiple and multiple not in range(1, LARGEST_MULTIPLE + 1):
             raise CSDError(f"A stage's multiple is {multiple}, but must be from 1 to {LARGEST_MULTIPLE}.")
-        options, self.network = _with_options(network, weights, prefix)
+        self.network, options = _network_and_options(network, weights, prefix)
         self.network_options = built_from or options
-        self.frozen, self.is_ours = frozen, isinstance(self.network, Generator)
-        self.pads_itself = isinstance(self.network, Generator | PublishedNetwork)
-        rgb = torch.empty(1, 3)
-        self.description = (
-            self.network.description if self.pads_itself else described_by_trial(self.network, rgb, multiple)
-        )
+        if isinstance(self.network, Generator | PublishedNetwork):
+            self.description = self.network.description
+        else:
+            self.description = described_by_trial(self.network, torch.empty(1, 3), multiple)
+        self.frozen = frozen
         if frozen:
             self.requires_grad_(False)
         self.train()
 
-    def train(self, mode: bool = True) -> ChainStage:
+    def train(self, mode: bool = True) -> Self:
         return super().train(mode and not self.frozen)  # or BatchNorm's statistics would drift
 
-    def forward(self, image: Tensor, **arguments: Any) -> Any:
-        if self.is_ours:
+    def forward(self, image: Tensor, **arguments: Tensor | bool | None) -> Any:
+        """Run the network. Only ours take the further arguments of `Generator.forward`."""
+        if isinstance(self.network, Generator):
             return self.network(image, **arguments)
-        return self.network(image) if self.pads_itself else run_padded(self.network, image, self.description)
+        if isinstance(self.network, PublishedNetwork):
+            return self.network(image)
+        return run_padded(self.network, image, self.description)
 
     @property
-    def options(self) -> dict[str, Any]:
-        network = self.network.options if self.is_ours else self.network_options
+    def options(self) -> Options:
+        network = self.network.options if isinstance(self.network, Generator) else self.network_options
         return {"network": network, "frozen": self.frozen, "multiple": self.description.multiple}
 
 
-def _with_options(network: Any, weights: str | None, prefix: str) -> tuple[dict[str, Any] | None, Any]:
-    """A published network has no options, since its weights say everything."""
+def _network_and_options(
+    network: Options | nn.Module | None, weights: str | None, prefix: str
+) -> tuple[nn.Module, Options | None]:
+    """Build or load a stage's network. A published network has no options, since its weights say everything."""
+    if isinstance(network, PublishedNetwork):
+        return network, None
     if isinstance(network, nn.Module):
-        return None if isinstance(network, PublishedNetwork) else {"type": type(network).__name__}, network
+        return network, {"type": type(network).__name__}
     if not weights:
         if not network:
             raise CSDError("A stage needs `network`, or `weights`, or both.")
-        return network, build_network(network)
+        return build_network(network), network
+
     file = locate(weights)
     if not network:
         checkpoint = read_checkpoint(file, "params_ema")
         with loading(file):
             if checkpoint.options and not prefix:
-                return checkpoint.options, checkpoint.built()
-            return None, PublishedNetwork(checkpoint.under(prefix))
-    built = build_network(options := completed(network, file))
+                return checkpoint.build(), checkpoint.options
+            return PublishedNetwork(checkpoint.weights_under(prefix)), None
+
+    options = completed(network, file)
+    built = build_network(options)
     state = read_weights(file, "params_ema", network["type"])
     with loading(file):
         load_weights(state, built)
-    return options, built
+    return built, options
 
 
 @dataclass(frozen=True)
 class NoSettings:
-    """A chain's are those of its stages."""
+    """A chain has no settings but those of its stages."""
 
 
 class CSDChain(Generator):
-    """y = last(... clamp(first(x))). Each of `stages` has `network` or `weights`, and perhaps `frozen`, `multiple`."""
+    """Runs each stage on the clamped result of the one before.
 
-    defaults, weightless = NoSettings(), ()
+    Args:
+        stages: The arguments of each `ChainStage`, in the order in which they run.
+    """
 
-    def __init__(self, stages: Sequence[dict[str, Any]] = ()) -> None:
+    defaults = NoSettings()
+    loaded_settings = ()
+
+    def __init__(self, stages: Sequence[Options] = ()) -> None:
         super().__init__()
         if not stages:
             raise CSDError("CSDChain needs `stages`, or a checkpoint of a chain to take them from.")
-        self.stages: Any = nn.ModuleList(ChainStage(**stage) for stage in stages)
-        each: list[Any] = [stage.description for stage in self.stages]
-        self.description = Description(math.prod(d.scale for d in each), has_context=any(d.has_context for d in each))
+        built = [ChainStage(**stage) for stage in stages]
+        self.stages: Sequence[ChainStage] = nn.ModuleList(built)  # type: ignore[assignment]
+        self.description = Description(
+            scale=math.prod(stage.description.scale for stage in built),
+            has_context=any(stage.description.has_context for stage in built),
+        )
 
     def forward(  # type: ignore[override]
         self, image: Tensor, decompose: bool = False, thumbnail: Tensor | None = None, place: Tensor | None = None
     ) -> Tensor | Decomposition:
-        """With `decompose`, the first stage's decomposition comes with the last stage's result."""
+        """Run the chain. With `decompose`, the first stage's decomposition comes with the last stage's result."""
         first = self.stages[0](image, decompose=decompose, thumbnail=thumbnail, place=place)
         image = first.enhanced if decompose else first
-        for number, stage in enumerate(self.stages[1:], 1):
-            if thumbnail is not None and any(later.description.has_context for later in self.stages[number:]):
+        for number in range(1, len(self.stages)):
+            is_thumbnail_needed = any(stage.description.has_context for stage in self.stages[number:])
+            if thumbnail is not None and is_thumbnail_needed:
                 with torch.no_grad():  # a later stage must judge the photo as the earlier ones leave it
                     thumbnail = to_thumbnail(self.stages[number - 1](thumbnail).float())
-            image = stage(image.clamp(0, 1), thumbnail=thumbnail, place=place)  # as it would read a saved picture
+            image = image.clamp(0, 1)  # as the stage would read a saved picture
+            image = self.stages[number](image, thumbnail=thumbnail, place=place)
         return first._replace(enhanced=image) if decompose else image
 
     def parts(self) -> list[Any]:
-        return [part for stage in self.stages for part in (stage.network.parts() if stage.is_ours else [stage])]
+        """Return our generators, and the `ChainStage` of each other network. Both have a `description`."""
+        parts: list[Generator | ChainStage] = []
+        for stage in self.stages:
+            if isinstance(stage.network, Generator):
+                parts.extend(stage.network.parts())
+            else:
+                parts.append(stage)
+        return parts
 
     def decomposer(self) -> Generator | None:
-        return self.stages[0].network.decomposer() if self.stages[0].is_ours else None
+        first = self.stages[0].network
+        return first.decomposer() if isinstance(first, Generator) else None
 
     @property
     def title(self) -> str:
         return " + ".join(title_of(stage.network) for stage in self.stages)
 
     @property
-    def options(self) -> dict[str, Any]:
+    def options(self) -> Options:
         return {"type": "CSDChain", "stages": [stage.options for stage in self.stages]}

@@ -24,6 +24,7 @@ ESRGAN_NAMES = {
 def load_weights(weights: dict[str, Tensor], network: nn.Module, strict: bool = True) -> dict[str, Tensor]:
     """Load the weights, and return them under the network's own names. Unless `strict`, one layer that fits will do."""
     own = network.state_dict()
+    # The file's own names win, unless more of the network's are found once they are translated.
     renamed = max(weights, _from_esrgan(weights), key=lambda candidate: len(candidate.keys() & own.keys()))
     resized = [
         key for key in own if key in renamed and RECORD_KEY not in key and _shape(renamed[key]) != _shape(own[key])
@@ -67,8 +68,11 @@ def _shape(value: object) -> tuple[int, ...] | None:
 
 
 def _from_esrgan(weights: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Give the weights of an x4 ESRGAN the names of BasicSR's RRDBNet. Any others are returned as they are."""
     # Its files for other scales have other layers at the end, which RRDBNet cannot take.
-    if not ({"model.1.sub.0.RDB1.conv1.0.weight", "model.10.weight"} <= weights.keys() or "upconv2.weight" in weights):
+    has_first_layout = "model.1.sub.0.RDB1.conv1.0.weight" in weights and "model.10.weight" in weights
+    has_second_layout = "upconv2.weight" in weights
+    if not has_first_layout and not has_second_layout:
         return weights
     renamed = {}
     for key, value in weights.items():

@@ -14,11 +14,13 @@ MOSTLY = 0.75
 
 
 def picture_weights(floats: Pixels) -> Pixels:
-    """(H, W, C) -> (H, W), from 0 where there is only canvas to 1 where there is a picture."""
+    """Weigh each pixel, from 0 where there is only canvas to 1 where there is a picture: (H, W, C) -> (H, W)."""
     colours = colours_of(floats)
     brightest = reduce(np.maximum, (floats[..., colour] for colour in range(colours)))  # faster than max(axis=2)
-    weights = cv2.dilate((brightest > BLACK).astype(np.uint8), SURROUNDINGS).astype(np.float32)
-    return weights * floats[..., -1] if floats.shape[2] > colours else weights
+    is_lit = (brightest > BLACK).astype(np.uint8)
+    weights = cv2.dilate(is_lit, SURROUNDINGS).astype(np.float32)
+    has_alpha = floats.shape[2] > colours
+    return weights * floats[..., -1] if has_alpha else weights
 
 
 def without_black_canvas(thumbnail: Pixels) -> Pixels:
@@ -32,4 +34,5 @@ def without_black_canvas(thumbnail: Pixels) -> Pixels:
     in_patches = cv2.morphologyEx(has_picture.astype(np.uint8), cv2.MORPH_OPEN, SMALLEST_PATCH, borderValue=0)
     if in_patches.sum() <= MOSTLY * has_picture.sum():
         return thumbnail
-    return np.where(has_picture[..., None], thumbnail, thumbnail[has_picture].mean(axis=0))
+    subjects_mean = thumbnail[has_picture].mean(axis=0)
+    return np.where(has_picture[..., None], thumbnail, subjects_mean)

@@ -1,7 +1,15 @@
-"""Where an image lies within its padding. Importing this loads no torch."""
+"""Mirroring a picture outwards, and where it then lies within its padding."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+
+from csd_basicsr.media.pixels import Pixels
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 def rounded_up(side: int, multiple: int) -> int:
@@ -9,13 +17,33 @@ def rounded_up(side: int, multiple: int) -> int:
 
 
 def margin(size: int, padded: int) -> int:
-    """The padding at the top or left, which is the smaller half."""
+    """Return the padding at the top or left, which is the smaller half."""
     # Not (padded - size) // 2, of which the ONNX exporter makes a negative quotient that it rounds the wrong way.
     return (padded + size) // 2 - size
 
 
-def padded_place(place: Sequence[Any], size: Sequence[int], padded: Sequence[int]) -> list[Any]:
-    """An image's top, left, height and width, as numbers or tensors, once it is padded from `size` to `padded`."""
-    axes = list(zip(place[:2], place[2:], size, padded, strict=True))
-    moved = [start - extent * margin(before, after) / before for start, extent, before, after in axes]
-    return moved + [extent * after / before for _, extent, before, after in axes]
+def pad_pixels(pixels: Pixels, height: int, width: int) -> Pixels:
+    """Mirror an (H, W, C) array outwards on all sides, as `padding_torch.pad_to` does a tensor."""
+    rows, columns = pixels.shape[:2]
+    top = margin(rows, height)
+    left = margin(columns, width)
+    padded = cv2.copyMakeBorder(pixels, top, height - rows - top, left, width - columns - left, cv2.BORDER_REFLECT_101)
+    return np.atleast_3d(padded)
+
+
+def padded_place[Share: (float, Tensor)](
+    place: Sequence[Share], size: Sequence[int], padded: Sequence[int]
+) -> list[Share]:
+    """Return an image's place in its photo once it is padded from `size` to `padded`.
+
+    A place is the top, left, height and width, as shares of the photo's sides.
+    """
+    top, left, height, width = place
+    rows, columns = size
+    padded_rows, padded_columns = padded
+    return [
+        top - height * margin(rows, padded_rows) / rows,
+        left - width * margin(columns, padded_columns) / columns,
+        height * padded_rows / rows,
+        width * padded_columns / columns,
+    ]

@@ -1,44 +1,61 @@
-"""Reflection padding for images of any size."""
+"""Mirroring tensors of any size outwards, and cropping them back, in ways that also export to ONNX."""
+
+from typing import cast
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from csd_basicsr.geometry.padding import margin
+from csd_basicsr.geometry.padding import margin, rounded_up
+
+ROWS = 2
+COLUMNS = 3
+
+
+def padded_side(side: int, minimum: int, multiple: int) -> int:
+    """Return the smallest multiple that is at least `side` and at least `minimum`."""
+    at_least = torch.sym_max(side, minimum)  # during an export the side is a symbol, which `max` cannot compare
+    return rounded_up(cast(int, at_least), multiple)
 
 
 def pad_to(image: Tensor, height: int, width: int, *, is_centred: bool = True) -> Tensor:
-    """Reflect an (N, C, H, W) image outwards. If centred, the smaller half of the padding is at the top and left."""
-    rows, columns = image.shape[2:]
+    """Mirror an (N, C, H, W) image outwards: on all sides if `is_centred`, and else at the bottom and the right."""
     if _has_size(image, height, width):
         return image
-    top, left = (margin(rows, height), margin(columns, width)) if is_centred else (0, 0)
+    rows, columns = image.shape[2:]
+    top = margin(rows, height) if is_centred else 0
+    left = margin(columns, width) if is_centred else 0
+
     # F.pad is the faster, but reflects only once, so it refuses an image that is smaller than its padding.
     if not torch.onnx.is_in_onnx_export() and height < 2 * rows and width < 2 * columns:
-        margins = left, width - columns - left, top, height - rows - top
-        return F.pad(image, margins, mode="reflect")
-    for dim, size, padded, before in ((2, rows, height, top), (3, columns, width, left)):
-        period = torch.full((), 2 * size - 2, device=image.device).clamp_min(1)  # a tensor, for ONNX
-        phase = (torch.arange(padded, device=image.device) - before) % period
-        image = image.index_select(dim, torch.minimum(phase, period - phase))
-    return image
+        return F.pad(image, (left, width - columns - left, top, height - rows - top), mode="reflect")
+    image = _mirror_by_index(image, ROWS, height, top)
+    return _mirror_by_index(image, COLUMNS, width, left)
 
 
 def crop_to(image: Tensor, height: int, width: int, scale: int = 1, is_centred: bool = True) -> Tensor:
     """Undo `pad_to` on an image that has since been enlarged by `scale`."""
     if _has_size(image, height * scale, width * scale):
         return image
-    for dim, size in ((2, height), (3, width)):
-        start = margin(size, image.shape[dim] // scale) * scale if is_centred else 0
-        if torch.onnx.is_in_onnx_export():  # which cannot prove that a slice fits
-            image = image.index_select(dim, torch.arange(size * scale, device=image.device) + start)
+    for axis, size in ((ROWS, height), (COLUMNS, width)):
+        padded = image.shape[axis] // scale
+        start = margin(size, padded) * scale if is_centred else 0
+        if torch.onnx.is_in_onnx_export():  # the exporter cannot prove that a slice fits
+            image = image.index_select(axis, torch.arange(size * scale, device=image.device) + start)
         else:
-            image = image.narrow(dim, start, size * scale)
+            image = image.narrow(axis, start, size * scale)
     return image
 
 
+def _mirror_by_index(image: Tensor, axis: int, padded: int, before: int) -> Tensor:
+    """Pad one axis by walking back and forth over its pixels, as often as it takes."""
+    period = torch.full((), 2 * image.shape[axis] - 2, device=image.device).clamp_min(1)  # a tensor, for ONNX
+    phase = (torch.arange(padded, device=image.device) - before) % period
+    return image.index_select(axis, torch.minimum(phase, period - phase))
+
+
 def _has_size(image: Tensor, height: int, width: int) -> bool:
-    """In an export: whatever its size will be."""
+    """Say whether the image has this size. During an export, that must hold for every size that the input can have."""
     if not torch.onnx.is_in_onnx_export():
         return image.shape[2:] == (height, width)
     from torch.fx.experimental.symbolic_shapes import statically_known_true  # slow to import

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, Literal
+from typing import Literal
 from unittest.mock import patch
 
 import torch
@@ -37,17 +37,18 @@ def dists_network(vgg_weights: str | None) -> nn.Module:
 
 
 def _load_heads(network: nn.Module, name: str) -> None:
-    """The library cannot load its own files, which are from before PyTorch 1.6."""
+    """Load the weights that come with torchmetrics. It cannot do so itself, since they are from before PyTorch 1.6."""
     file = Path(str(files("torchmetrics.functional.image") / name))
-    if unused := network.load_state_dict(read_saved(file), strict=False).unexpected_keys:
+    unused = network.load_state_dict(read_saved(file), strict=False).unexpected_keys
+    if unused:
         raise CSDError(f"{file} has {unused[0]}, for which this version of torchmetrics has no place.")
 
 
 @contextmanager
 def _our_vgg(builder: str, file: str | None) -> Iterator[None]:
-    """The library would download the same weights a second time, and takes no local file."""
+    """Have torchmetrics build on our VGG-16. It would download the weights a second time, and takes no local file."""
 
-    def vgg16(**_weights: Any) -> Any:
+    def vgg16(**_weights: object) -> SimpleNamespace:
         return SimpleNamespace(features=load_vgg16(file))
 
     try:

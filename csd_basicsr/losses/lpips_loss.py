@@ -1,3 +1,5 @@
+"""LPIPS as a training loss."""
+
 from basicsr.utils.registry import LOSS_REGISTRY
 from torch import Tensor
 
@@ -9,7 +11,12 @@ from csd_basicsr.losses.learned_distances import SMALLEST_SIDE, lpips_network
 
 @LOSS_REGISTRY.register()
 class CSDLPIPSLoss(WeightedLoss):
-    """LPIPS on VGG-16, the backbone that its authors advise for training."""
+    """LPIPS on VGG-16, the backbone that its authors advise for training.
+
+    Args:
+        loss_weight: The factor on the loss.
+        vgg_weights: A local file to use in place of the model hub's.
+    """
 
     def __init__(self, loss_weight: float = 1.0, vgg_weights: ExistingPath | None = None) -> None:
         super().__init__(loss_weight)

@@ -1,3 +1,5 @@
+"""The paper's perceptual loss."""
+
 import torch
 import torch.nn.functional as F
 from basicsr.utils.registry import LOSS_REGISTRY
@@ -14,7 +16,9 @@ SMALLEST_SIDE = 16  # relu5_1 is at an eighth of the size, and one value cannot 
 class CSDPerceptualLoss(nn.Module):
     """Mean squared error between instance-normalised VGG-16 relu5_1 features.
 
-    `vgg_weights` names a local file to use in place of the model hub's.
+    Args:
+        perceptual_weight: The factor on the loss.
+        vgg_weights: A local file to use in place of the model hub's.
     """
 
     def __init__(self, perceptual_weight: float = 1.0, vgg_weights: ExistingPath | None = None) -> None:

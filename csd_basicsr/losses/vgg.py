@@ -12,27 +12,34 @@ from csd_basicsr.checkpoints.reading import loading, read_weights
 from csd_basicsr.errors import CSDError
 from csd_basicsr.paths import user_path
 
-HUB_MODEL, HUB_FILE = "timm/vgg16.tv_in1k", "model.safetensors"
-POOL4, RELU5_1, RELU5_3 = 23, 25, 29
+HUB_MODEL = "timm/vgg16.tv_in1k"
+HUB_FILE = "model.safetensors"
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
+
+# The places of three layers in torchvision's `features`.
+POOL4 = 23
+RELU5_1 = 25
+RELU5_3 = 29
 
 
 class Standardise(nn.Module):
-    """By ImageNet's statistics. torchvision's `Normalize` copies them to the device, and waits, at every call."""
+    """Applies ImageNet's statistics. torchvision's `Normalize` would copy them to the device at every call."""
 
     mean: Tensor
     deviation: Tensor
 
     def __init__(self) -> None:
         super().__init__()
-        for name, values in {"mean": (0.485, 0.456, 0.406), "deviation": (0.229, 0.224, 0.225)}.items():
-            self.register_buffer(name, torch.tensor(values).view(3, 1, 1), persistent=False)
+        self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(3, 1, 1), persistent=False)
+        self.register_buffer("deviation", torch.tensor(IMAGENET_DEVIATION).view(3, 1, 1), persistent=False)
 
     def forward(self, image: Tensor) -> Tensor:
         return (image - self.mean) / self.deviation
 
 
 def load_vgg16(local_file: str | None, last: int = RELU5_3) -> nn.Sequential:
-    """The frozen convolutional layers, up to the `last`."""
+    """Return the frozen convolutional layers, up to the `last`."""
     layers = vgg.make_layers(vgg.cfgs["D"])[: last + 1]
     file = user_path(local_file) if local_file else _download()
     weights = _read_features(file)
@@ -42,7 +49,7 @@ def load_vgg16(local_file: str | None, last: int = RELU5_3) -> nn.Sequential:
 
 
 def load_vgg16_features(local_file: str | None) -> nn.Module:
-    """From RGB in 0..1 to relu5_1. As in the authors' release, block 5 has no pooling before it."""
+    """Return the layers from RGB in 0..1 to relu5_1. As in the authors' release, block 5 has no pooling before it."""
     layers = load_vgg16(local_file, RELU5_1)
     layers[POOL4] = nn.Identity()
     return nn.Sequential(Standardise(), layers)
@@ -60,7 +67,8 @@ def _read_features(file: Path) -> dict[str, Tensor]:
 
 def _download() -> Path:
     # Even for a cached file, hf_hub_download would ask the hub, and wait on a node with no network.
-    if isinstance(cached := try_to_load_from_cache(HUB_MODEL, HUB_FILE), str):
+    cached = try_to_load_from_cache(HUB_MODEL, HUB_FILE)
+    if isinstance(cached, str):
         return Path(cached)
     try:
         return Path(hf_hub_download(HUB_MODEL, HUB_FILE))

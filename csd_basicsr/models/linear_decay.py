@@ -8,8 +8,9 @@ from csd_basicsr.host.options.values import Share
 
 
 def linear_decay(optimizer: Optimizer, total_iter: int, decay_from: Share = 0.5) -> LambdaLR:
-    """A constant rate for the share `decay_from` of the run, then a straight line to zero."""
-    return LambdaLR(optimizer, lambda done: min(1, (total_iter - done) / (total_iter * (1 - decay_from))))
+    """Keep the rate constant for the share `decay_from` of the run, and then lower it in a straight line to zero."""
+    decaying_iterations = total_iter * (1 - decay_from)
+    return LambdaLR(optimizer, lambda done: min(1, (total_iter - done) / decaying_iterations))
 
 
 SCHEDULERS["CSDLinearDecayLR"] = linear_decay

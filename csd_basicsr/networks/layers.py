@@ -1,6 +1,7 @@
-"""The layers that our networks are made of."""
+"""The layers that our networks are made of.
 
-from collections import OrderedDict
+Some wrap a single operation, so that `tuning/kernels.py` can put a faster form in their place.
+"""
 
 import torch
 import torch.nn.functional as F
@@ -11,7 +12,7 @@ INITIAL_DEVIATION = 0.02
 
 
 def conv(in_channels: int, out_channels: int, kernel: int = 3, stride: int = 1) -> nn.Conv2d:
-    """Padded with zeros, so that it divides the size by exactly `stride`."""
+    """Make a convolution that is padded with zeros, so that it divides the size by exactly `stride`."""
     return nn.Conv2d(in_channels, out_channels, kernel, stride, padding=(kernel - 1) // 2)
 
 
@@ -19,27 +20,41 @@ def bilinear(factor: int = 2) -> nn.Upsample:
     return nn.Upsample(scale_factor=factor, mode="bilinear")
 
 
-def styled(features: Tensor, style: Tensor) -> Tensor:
-    """features + style. OpenCV's dnn takes a sum after a convolution for a residual, which may not broadcast."""
+def add_style(features: Tensor, style: Tensor) -> Tensor:
+    """Return features + style, where `style` is (N, C, 1, 1)."""
+    # As a subtraction, since OpenCV's dnn takes a sum after a convolution for a residual, which may not broadcast.
     return features - style.neg()
 
 
 def initialise(network: nn.Module) -> None:
-    """As in the authors' release: convolutions from N(0, 0.02), and BatchNorm's scales from N(1, 0.02)."""
+    """Draw the weights as the authors' code does: convolutions from N(0, 0.02), BatchNorm's scales from N(1, 0.02)."""
     for module in network.modules():
-        if isinstance(module, nn.Conv2d | nn.BatchNorm2d):
-            nn.init.normal_(module.weight, mean=0 if isinstance(module, nn.Conv2d) else 1, std=INITIAL_DEVIATION)
+        if isinstance(module, nn.Conv2d):
+            nn.init.normal_(module.weight, mean=0, std=INITIAL_DEVIATION)
+        elif isinstance(module, nn.BatchNorm2d):
+            nn.init.normal_(module.weight, mean=1, std=INITIAL_DEVIATION)
 
 
 class Unit(nn.Sequential):
-    """Convolution, LeakyReLU, BatchNorm in the authors' release; convolution, BatchNorm, ReLU in the paper's text."""
+    """A 3x3 convolution with its activation and its BatchNorm.
+
+    Args:
+        in_channels: The number of channels that it reads.
+        width: The number of channels that it gives.
+        order: `release` for convolution, LeakyReLU and BatchNorm, or `paper` for convolution, BatchNorm and ReLU.
+        normalised: Whether it has the BatchNorm.
+    """
 
     def __init__(self, in_channels: int, width: int, order: str, normalised: bool = True) -> None:
-        first, norm = conv(in_channels, width), nn.BatchNorm2d(width) if normalised else nn.Identity()
+        super().__init__()
+        norm = nn.BatchNorm2d(width) if normalised else nn.Identity()
+        self.add_module("conv", conv(in_channels, width))
         if order == "release":
-            super().__init__(OrderedDict(conv=first, activation=nn.LeakyReLU(LEAK, inplace=True), norm=norm))
+            self.add_module("activation", nn.LeakyReLU(LEAK, inplace=True))
+            self.add_module("norm", norm)
         else:
-            super().__init__(OrderedDict(conv=first, norm=norm, activation=nn.ReLU(inplace=True)))
+            self.add_module("norm", norm)
+            self.add_module("activation", nn.ReLU(inplace=True))
 
 
 class Concatenate(nn.Module):
@@ -57,14 +72,16 @@ class Modulate(nn.Module):
 
 
 class AddBlocks(nn.Module):
-    """y = x + shuffle(blocks): an (N, C, H, W) image plus (N, 4C, H/2, W/2) values, four for each 2x2 block."""
+    """y = x + pixel_shuffle(blocks): an (N, C, H, W) image plus (N, 4C, H/2, W/2) values, four for each 2x2 block."""
 
     def forward(self, image: Tensor, blocks: Tensor) -> Tensor:
         if not torch.onnx.is_in_onnx_export():
             return image + F.pixel_shuffle(blocks, 2)
-        height, width = blocks.shape[2:]  # ONNX Runtime moves one axis at a time over twice as fast
-        rows = blocks.reshape(-1, 2, height * width).mT.reshape(-1, 2, height, 2 * width)
-        return image + rows.transpose(1, 2).reshape(-1, image.shape[1], 2 * height, 2 * width)
+        # The same shuffle, one axis at a time, which ONNX Runtime does over twice as fast.
+        height, width = blocks.shape[2:]
+        wide_rows = blocks.reshape(-1, 2, height * width).mT.reshape(-1, 2, height, 2 * width)
+        shuffled = wide_rows.transpose(1, 2).reshape(-1, image.shape[1], 2 * height, 2 * width)
+        return image + shuffled
 
 
 class ColourMap(nn.Module):
@@ -72,4 +89,5 @@ class ColourMap(nn.Module):
 
     def forward(self, image: Tensor, colour: Tensor) -> Tensor:
         matrix, offset = colour.flatten(2).split([9, 3], dim=1)
-        return torch.baddbmm(offset, matrix.reshape(-1, 3, 3), image.flatten(2)).view(image.shape)
+        pixels = image.flatten(2)
+        return torch.baddbmm(offset, matrix.reshape(-1, 3, 3), pixels).view(image.shape)

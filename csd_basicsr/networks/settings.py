@@ -1,4 +1,4 @@
-"""Everything about a CSD network but its weights."""
+"""The default and the permitted values of our networks' arguments. Each network's docstring explains them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ CHOICES = {
 
 @dataclass(frozen=True)
 class Settings:
-    """The keys that `network_g` takes, with CSDNet's values. docs/networks.md explains each."""
+    """The arguments of the paper's networks, with CSDNet's values."""
 
     widths: Sequence[int] = (32, 64, 128, 256, 512)
     encoder_units: int = 2
@@ -36,19 +36,19 @@ class Settings:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "widths", tuple(self.widths))  # YAML and JSON give a list, which compares unequal
-        rules = {key: (getattr(self, key) in names, f"one of {', '.join(names)}") for key, names in CHOICES.items()}
-        rules |= {
-            "widths": (2 <= len(self.widths) <= 10 and _are_widths(self.widths), f"2 to 10 numbers from 1 to {WIDEST}"),
-            "gamma": (0 < self.gamma <= 1, "above 0 and at most 1"),
-            "encoder_units": (1 <= self.encoder_units <= 64, "from 1 to 64"),
-            "head_kernel": (self.head_kernel in range(1, 32, 2), "an odd number up to 31"),
-        }
-        _enforce(self, rules)
+        for name, choices in CHOICES.items():
+            _require(self, name, getattr(self, name) in choices, f"one of {', '.join(choices)}")
+        are_usable_widths = 2 <= len(self.widths) <= 10 and _are_in_range(self.widths)
+        _require(self, "widths", are_usable_widths, f"2 to 10 numbers from 1 to {WIDEST}")
+        _require(self, "gamma", 0 < self.gamma <= 1, "above 0 and at most 1")
+        _require(self, "encoder_units", 1 <= self.encoder_units <= 64, "from 1 to 64")
+        _require(self, "head_kernel", self.head_kernel in range(1, 32, 2), "an odd number up to 31")
+        _require_floor(self)
 
 
 @dataclass(frozen=True)
 class FastSettings:
-    """The keys that FastCSDNet takes."""
+    """The arguments of FastCSDNet."""
 
     widths: Sequence[int] = (16, 32, 32)
     grid_width: int = 16
@@ -60,23 +60,24 @@ class FastSettings:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "widths", tuple(self.widths))
-        rules = {
-            "widths": (len(self.widths) == 3 and _are_widths(self.widths), f"three numbers from 1 to {WIDEST}"),
-            "grid_width": (0 <= self.grid_width <= WIDEST, f"from 0 to {WIDEST}"),
-            "half_kernel": (self.half_kernel in (1, 3), "1 or 3"),
-            "glare_side": (self.glare_side in range(1, 48, 2), "an odd number up to 47"),
-            "glare_ratio": (1 <= self.glare_ratio <= 255, "from 1 to 255"),
-            "dropout": (0 <= self.dropout < 1, "at least 0 and below 1"),
-        }
-        _enforce(self, rules)
+        are_usable_widths = len(self.widths) == 3 and _are_in_range(self.widths)
+        _require(self, "widths", are_usable_widths, f"three numbers from 1 to {WIDEST}")
+        _require(self, "grid_width", 0 <= self.grid_width <= WIDEST, f"from 0 to {WIDEST}")
+        _require(self, "half_kernel", self.half_kernel in (1, 3), "1 or 3")
+        _require(self, "glare_side", self.glare_side in range(1, 48, 2), "an odd number up to 47")
+        _require(self, "glare_ratio", 1 <= self.glare_ratio <= 255, "from 1 to 255")
+        _require(self, "dropout", 0 <= self.dropout < 1, "at least 0 and below 1")
+        _require_floor(self)
 
 
-def _are_widths(widths: Sequence[int]) -> bool:
+def _are_in_range(widths: Sequence[int]) -> bool:
     return all(1 <= width <= WIDEST for width in widths)
 
 
-def _enforce(settings: Settings | FastSettings, rules: dict[str, tuple[bool, str]]) -> None:
-    floor = {"floor": (LOWEST_FLOOR <= settings.floor < 1, f"at least {LOWEST_FLOOR} and below 1")}
-    for key, (holds, expected) in (rules | floor).items():
-        if not holds:
-            raise CSDError(f"The network's {key} is {getattr(settings, key)!r}, but must be {expected}.")
+def _require_floor(settings: Settings | FastSettings) -> None:
+    _require(settings, "floor", LOWEST_FLOOR <= settings.floor < 1, f"at least {LOWEST_FLOOR} and below 1")
+
+
+def _require(settings: Settings | FastSettings, name: str, holds: bool, expected: str) -> None:
+    if not holds:
+        raise CSDError(f"The network's {name} is {getattr(settings, name)!r}, but must be {expected}.")

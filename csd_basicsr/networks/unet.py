@@ -1,5 +1,6 @@
-"""The halves of the U-Nets that both streams of the paper's networks are."""
+"""The encoder and the decoder of a U-Net, of which IENet and RENet are both made."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,72 +10,106 @@ from csd_basicsr.networks.layers import Concatenate, Unit, bilinear, conv
 from csd_basicsr.networks.settings import Settings
 
 
-class Decoded(NamedTuple):
-    """What a decoder block gives, and one of its two inputs on either side of the division."""
+class StreamOutputs(NamedTuple):
+    """What the two U-Nets give for a padded image."""
 
-    output: Tensor
-    undivided: Tensor
-    divided: Tensor
-
-
-def divide(features: Tensor, gate: Tensor | None) -> Tensor:
-    """The CSD connection: the reflectance's features over the illumination's gate, element by element."""
-    return features if gate is None else features / gate
+    illumination: Tensor  # (N, 1, H, W), before the sigmoid
+    reflectance: Tensor  # (N, 3, H, W), before the tanh
+    undivided: Tensor  # (N, C, H, W), an input of RENet's last stage
+    divided: Tensor  # the same after the CSD connection
 
 
 class Encoder(nn.Module):
-    """The contracting half. Each level is some units and a 2x2 max pool, and the deepest is always two units."""
+    """The contracting half. Each level is some units and a 2x2 max pool, and the bottleneck is two units."""
 
     def __init__(self, in_channels: int, settings: Settings) -> None:
         super().__init__()
-        (*widths, deepest), order = settings.widths, settings.unit_order
-        first_units = [Unit(*step, order) for step in pairwise([in_channels, *widths])]
-        self.levels = nn.ModuleList(
-            nn.Sequential(first, *(Unit(width, width, order) for _ in range(settings.encoder_units - 1)))
-            for first, width in zip(first_units, widths, strict=True)
-        )
+        *widths, deepest = settings.widths
+        order = settings.unit_order
+
+        # Every level's first unit is made before any other, since the order decides a seed's initial biases.
+        self.levels = nn.ModuleList()
+        for channels, width in pairwise([in_channels, *widths]):
+            self.levels.append(nn.Sequential(Unit(channels, width, order)))
+        for level, width in zip(self.levels, widths, strict=True):
+            for place in range(1, settings.encoder_units):
+                level.add_module(str(place), Unit(width, width, order))
+
         self.pool = nn.MaxPool2d(2)
         self.bottleneck = nn.ModuleList([Unit(widths[-1], deepest, order), Unit(deepest, deepest, order)])
 
-    def forward(self, features: Tensor, gate: Tensor | None = None) -> tuple[Tensor, list[Tensor]]:
-        """Return the deepest output and the skips, deepest last. A gate divides between the two deepest units."""
+    def forward(self, image: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """Return the bottleneck's output, and each level's output for the skip connections, deepest last."""
+        features, skips = self.up_to_last_unit(image)
+        return self.last_unit(features), skips
+
+    def up_to_last_unit(self, image: Tensor) -> tuple[Tensor, list[Tensor]]:
+        """Stop between the bottleneck's two units, which is where RENet is divided."""
+        features = image
         skips = []
         for level in self.levels:
-            skips.append(level(features))
-            features = self.pool(skips[-1])
-        before, after = self.bottleneck
-        return after(divide(before(features), gate)), skips
+            skip = level(features)
+            skips.append(skip)
+            features = self.pool(skip)
+        return self.bottleneck[0](features), skips
+
+    def last_unit(self, features: Tensor) -> Tensor:
+        return self.bottleneck[1](features)
 
 
-class SkipBlock(nn.Module):
-    """y = units([conv(upsample(x)) / gate, skip / gate]), where `half` says which of the two are divided."""
+class DecoderStage(nn.Module):
+    """One level of the expanding half: y = units([conv(upsample(x)), skip]).
 
-    def __init__(self, in_channels: int, width: int, order: str, last: bool) -> None:
+    Args:
+        in_channels: The number of channels that come from the stage below.
+        width: The number of channels in the skip, and in the result.
+        unit_order: As for `Unit`.
+        is_last: Whether this is the full-size stage, whose last unit has no BatchNorm.
+    """
+
+    def __init__(self, in_channels: int, width: int, unit_order: str, is_last: bool) -> None:
         super().__init__()
-        self.upsample, self.up, self.concatenate = bilinear(), conv(in_channels, width), Concatenate()
-        self.units = nn.Sequential(Unit(2 * width, width, order), Unit(width, width, order, normalised=not last))
+        self.upsample = bilinear()
+        self.up = conv(in_channels, width)
+        self.concatenate = Concatenate()
+        self.units = nn.Sequential(
+            Unit(2 * width, width, unit_order),
+            Unit(width, width, unit_order, normalised=not is_last),
+        )
 
-    def forward(self, features: Tensor, skip: Tensor, gate: Tensor | None = None, half: str = "both") -> Decoded:
-        before = {"upsampled": self.up(self.upsample(features)), "skip": skip}
-        after = {name: divide(part, gate) if half in (name, "both") else part for name, part in before.items()}
-        shown = "skip" if half == "skip" else "upsampled"
-        return Decoded(self.units(self.concatenate(*after.values())), before[shown], after[shown])
+    def forward(self, features: Tensor, skip: Tensor) -> Tensor:
+        return self.merge(self.enlarge(features), skip)
 
+    def enlarge(self, features: Tensor) -> Tensor:
+        """Bring the features of the stage below to the skip's size and width."""
+        return self.up(self.upsample(features))
 
-class SkiplessBlock(nn.Module):
-    """y = unit(upsample(x)): the illumination's, when the streams share an encoder."""
-
-    def __init__(self, in_channels: int, width: int, order: str, last: bool) -> None:
-        super().__init__()
-        self.upsample, self.unit = bilinear(), Unit(in_channels, width, order, normalised=not last)
-
-    def forward(self, features: Tensor, _skip: Tensor) -> Decoded:
-        upsampled = self.upsample(features)
-        return Decoded(self.unit(upsampled), upsampled, upsampled)
+    def merge(self, upsampled: Tensor, skip: Tensor) -> Tensor:
+        return self.units(self.concatenate(upsampled, skip))
 
 
-def decoder(block: type[SkipBlock | SkiplessBlock], in_channels: int, settings: Settings) -> nn.ModuleList:
-    """The expanding half, from the deepest level back to the first. Its very last unit has no BatchNorm."""
-    steps = list(pairwise([in_channels, *reversed(settings.widths[:-1])]))
-    order = settings.unit_order
-    return nn.ModuleList(block(*step, order, last=number == len(steps)) for number, step in enumerate(steps, 1))
+def build_decoder(
+    make_stage: Callable[[int, int, str, bool], nn.Module], in_channels: int, settings: Settings
+) -> nn.ModuleList:
+    """Build the expanding half, from the level above the bottleneck back to full size."""
+    widths = list(reversed(settings.widths[:-1]))
+    stages = nn.ModuleList()
+    for channels, width in pairwise([in_channels, *widths]):
+        is_last = len(stages) == len(widths) - 1
+        stages.append(make_stage(channels, width, settings.unit_order, is_last))
+    return stages
+
+
+def reach_of(settings: Settings) -> int:
+    """Return how many pixels away the input can still change the result, which is how far tiles must overlap.
+
+    It is followed backwards from the head, and counted from the edge of a block that the bottleneck sees as one pixel.
+    """
+    halvings = len(settings.widths) - 1
+    reach = settings.head_kernel // 2
+    for _ in range(halvings):
+        reach = (reach + 3) // 2 + 1  # a decoder stage's three convolutions, and its upsampling
+    reach += 3  # the bottleneck's two units, and the detour through a gate
+    for _ in range(halvings):
+        reach = 2 * reach + settings.encoder_units
+    return reach + 1  # the guidance map

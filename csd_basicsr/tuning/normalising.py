@@ -9,37 +9,59 @@ from torch import Tensor
 class NormaliseRows(torch.autograd.Function):
     """With c = x - mean(x) and r = 1 / sqrt(mean(c^2) + eps), over each channel, and g the gradient of y:
 
-    y  = weight r c + bias
-    dx = weight r (g - mean(g) - c r^2 mean(g c))
+        y  = weight r c + bias
+        dx = weight r (g - mean(g) - c r^2 mean(g c))
+
+    A row holds W pixels of C channels each, so a value for each channel is repeated W times to fit it.
     """
 
     @staticmethod
     def forward(context: Any, features: Tensor, weight: Tensor, bias: Tensor, eps: float) -> tuple[Tensor, ...]:
-        rows, width, normalised = _rows(features), features.shape[3], torch.empty_like(features)
-        mean = _mean(rows, width)
+        """Return y, and the mean and the variance for the running statistics."""
+        width = features.shape[3]
+        rows = _rows(features)
+        normalised = torch.empty_like(features)
+
+        mean = _channel_means(rows, width)
         centred = rows - mean.repeat(width)
-        variance = _mean(torch.mul(centred, centred, out=_rows(normalised)), width)
+        squares = torch.mul(centred, centred, out=_rows(normalised))  # the result's memory serves meanwhile
+        variance = _channel_means(squares, width)
         reciprocal = (variance + eps).rsqrt()
+        scale = weight * reciprocal
+        torch.addcmul(bias.repeat(width), centred, scale.repeat(width), out=_rows(normalised))  # bias + c scale
+
         context.save_for_backward(centred, weight, reciprocal)
         context.mark_non_differentiable(mean, variance)
-        torch.addcmul(bias.repeat(width), centred, (weight * reciprocal).repeat(width), out=_rows(normalised))
         return normalised, mean, variance
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(context: Any, gradient: Tensor, *_statistics: Tensor) -> tuple[Tensor | None, ...]:
-        (centred, weight, reciprocal), (batch, channels, height, width) = context.saved_tensors, gradient.shape
-        rows, scale = _rows(gradient), weight * reciprocal
-        shift, slope = _mean(rows, width), _mean(result := rows * centred, width) * reciprocal
-        torch.addcmul((-scale * shift).repeat(width), rows, scale.repeat(width), out=result)
-        result.addcmul_(centred, (-scale * reciprocal * slope).repeat(width))
+        """Return the gradients of the features, the weight and the bias."""
+        centred, weight, reciprocal = context.saved_tensors
+        batch, channels, height, width = gradient.shape
+        rows = _rows(gradient)
+        scale = weight * reciprocal
+
+        products = rows * centred
+        mean_gradient = _channel_means(rows, width)  # mean(g)
+        slope = _channel_means(products, width) * reciprocal  # r mean(g c)
+
+        # dx = (offset + g scale) + c correction, written over the products
+        offset = -scale * mean_gradient
+        correction = -scale * reciprocal * slope
+        result = torch.addcmul(offset.repeat(width), rows, scale.repeat(width), out=products)
+        result.addcmul_(centred, correction.repeat(width))
+
         count = batch * height * width
-        return result.view(batch, height, width, channels).permute(0, 3, 1, 2), slope * count, shift * count, None
+        features_gradient = result.view(batch, height, width, channels).permute(0, 3, 1, 2)
+        return features_gradient, slope * count, mean_gradient * count, None
 
 
 def _rows(features: Tensor) -> Tensor:
+    """Return (N, C, H, W) features as (N H, W C), which is a view if they are channels-last."""
     return features.permute(0, 2, 3, 1).flatten(2).flatten(0, 1).contiguous()
 
 
-def _mean(rows: Tensor, width: int) -> Tensor:
+def _channel_means(rows: Tensor, width: int) -> Tensor:
     return rows.sum(0).view(width, -1).sum(0) / (len(rows) * width)

@@ -15,28 +15,33 @@ LOWEST_FP16_FLOOR = 0.01  # fp16 ends at 65504, and features are divided by as l
 
 
 class InFloat32(nn.Module):
-    """Listed before a layer's class, it makes the layer ignore autocast."""
+    """A mixin that makes a layer ignore autocast. `in_float32` puts it before the layer's own class."""
 
     def forward(self, *inputs: Tensor) -> Tensor:
         with without_autocast(inputs[0]):
             return super().forward(*(each.float() for each in inputs))
 
     def __reduce_ex__(self, _protocol: Any) -> Any:
-        return _unpickled, (type(self).__bases__[1],), self.__dict__  # pickle cannot find our class by its name
+        # Pickle cannot find the mixed class by its name, so it gets the layer's own, and a way to mix it again.
+        _mixin, layer = type(self).__bases__
+        return _unpickled, (layer,), self.__dict__
 
 
 @cache
 def in_float32(layer: type) -> type:
-    return layer if issubclass(layer, InFloat32) else type(layer.__name__, (InFloat32, layer), {})
+    """Return a subclass of the layer that always computes in fp32."""
+    if issubclass(layer, InFloat32):
+        return layer
+    return type(layer.__name__, (InFloat32, layer), {})
 
 
-def _unpickled(layer: type) -> Any:
+def _unpickled(layer: type) -> object:
     return object.__new__(in_float32(layer))
 
 
 @contextmanager
 def without_tf32() -> Iterator[None]:
-    """From Ampere on, cuDNN rounds the inputs of an fp32 convolution to 10 bits unless it is told not to."""
+    """Make fp32 convolutions exact. From Ampere on, cuDNN otherwise rounds their inputs to 10 bits."""
     cudnn: Any = torch.backends.cudnn
     # Reading and restoring the public values would pin those that the program had left to follow a general one.
     earlier = torch.backends._get_fp32_precision_state()
@@ -49,7 +54,7 @@ def without_tf32() -> Iterator[None]:
 
 
 def mixed_dtype(network: nn.Module, device: torch.device) -> torch.dtype | None:
-    """The type for autocast, or None to stay in fp32."""
+    """Return the type for autocast, or None to stay in fp32."""
     if device.type not in ("cpu", "cuda"):
         return None
     if device.type == "cpu":
@@ -59,6 +64,7 @@ def mixed_dtype(network: nn.Module, device: torch.device) -> torch.dtype | None:
     # The threads of DataParallel autocast to fp16 whatever they are asked for.
     if torch.cuda.is_bf16_supported(including_emulation=False) and not isinstance(network, nn.DataParallel):
         return torch.bfloat16
-    floors = [getattr(module.settings, "floor", 1) for module in network.modules() if isinstance(module, Generator)]
+    generators = [module for module in network.modules() if isinstance(module, Generator)]
+    lowest_floor = min((getattr(generator.settings, "floor", 1) for generator in generators), default=1)
     has_tensor_cores = torch.cuda.get_device_capability(device) >= (7, 0)
-    return torch.float16 if has_tensor_cores and min(floors, default=1) >= LOWEST_FP16_FLOOR else None
+    return torch.float16 if has_tensor_cores and lowest_floor >= LOWEST_FP16_FLOOR else None

@@ -11,15 +11,24 @@ from csd_basicsr.tuning.precision import in_float32
 
 
 def tune[Module: nn.Module](module: Module) -> Module:
-    """In place: everything becomes channels-last, and the layers of our own networks get their fast forms.
+    """Make a module channels-last, and give the layers of our own networks their fast forms. It changes in place.
 
     Other networks keep their layers, since a fast form may overwrite its input.
     """
     for network in module.modules():
+        # A chain is passed over, since it may hold other networks. Ours in it come up in their own turn.
         if isinstance(network, Generator) and network.parts() == [network]:
-            for name, layer in network.named_modules():
-                layer.__class__ = fast_form(layer)
-                if any(fnmatchcase(name, pattern) for pattern in network.sensitive):
-                    layer.__class__ = in_float32(type(layer))  # type: ignore[arg-type]
-    # `to` would also try it on tensors of five dimensions, and fail.
-    return module._apply(lambda tensor: tensor.to(memory_format=torch.channels_last) if tensor.ndim == 4 else tensor)
+            _swap_layers(network)
+    return module._apply(_to_channels_last)  # `to` would also try it on tensors of five dimensions, and fail
+
+
+def _swap_layers(network: Generator) -> None:
+    for name, layer in network.named_modules():
+        form = fast_form(layer)
+        if any(fnmatchcase(name, pattern) for pattern in network.fp32_modules):
+            form = in_float32(form)
+        layer.__class__ = form
+
+
+def _to_channels_last(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.to(memory_format=torch.channels_last) if tensor.ndim == 4 else tensor

@@ -151,7 +151,7 @@ def test_workers_are_spawned_under_nccl_and_give_the_same_batches(basicsr, lol):
 
 def test_on_cuda_upsampling_learns_in_fp32():
     features = Mock(is_cuda=True, requires_grad=True, float=lambda: torch.ones(1, 1, 2, 2))
-    assert kernels.Upsample(scale_factor=2, mode="bilinear")(features).dtype == torch.float32
+    assert kernels.FastUpsample(scale_factor=2, mode="bilinear")(features).dtype == torch.float32
 
 
 def test_the_perceptual_loss_never_waits_for_the_device(random_vgg):

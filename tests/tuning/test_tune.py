@@ -56,7 +56,9 @@ def test_another_librarys_stage_keeps_its_layers():
 
 @pytest.mark.parametrize("tuned", [True, False])
 def test_a_model_is_tuned_unless_it_is_told_otherwise(tuned, basicsr, lol):
-    with patch.object(kernels.Norm, "forward", autospec=True, side_effect=kernels.Norm.forward) as spy:
+    with patch.object(
+        kernels.FastBatchNorm, "forward", autospec=True, side_effect=kernels.FastBatchNorm.forward
+    ) as spy:
         basicsr.train(WITH_PLUGIN, f"tuned={tuned}", "train:total_iter=1")
     assert spy.called == tuned
 
