@@ -1,89 +1,64 @@
-"""Score weights on LOL and FiveK, on well-lit photos that should stay as they are, and on night photos."""
+"""Score weights on real photos, and print the figures as JSON. A measure whose data is not given is left out."""
 
 import argparse
 import json
-from collections.abc import Callable
+import sys
 from pathlib import Path
 
-import numpy as np
+from quality.scoring import Request, score
 
-from csd_basicsr import Enhancer
-from csd_basicsr.media.pixels import Pixels
-from csd_basicsr.storage.images import list_images
-from csd_basicsr.storage.pairs import find_pairs
-
-# isort: split
-from basicsr.metrics import calculate_niqe, calculate_psnr, calculate_ssim
-
-KEPT_CAP = 40
-Enhance = Callable[[Pixels], Pixels]  # BGR, as BasicSR's metrics take it
+from csd_basicsr import CSDError, Enhancer
 
 
-def paired_scores(enhance: Enhance, low: Path, high: Path) -> dict[str, float]:
-    results = ((enhance(pair.low.pixels()), pair.high.pixels()) for pair in find_pairs(low, high))
-    psnr, ssim = np.mean([(calculate_psnr(*pair, 0), calculate_ssim(*pair, 0)) for pair in results], axis=0)
-    return {"psnr": psnr, "ssim": ssim}
+def folder(text: str) -> Path:
+    """Refuse a mistyped path at once, not after minutes of scoring the other sets."""
+    if not Path(text).is_dir():
+        raise argparse.ArgumentTypeError(f"{text} is not a folder")
+    return Path(text)
 
 
-def kept_scores(enhance: Enhance, folder: Path) -> dict[str, float]:
-    photos = (image.pixels() for image in list_images(folder))
-    scores = np.minimum([calculate_psnr(enhance(photo), photo, 0) for photo in photos], KEPT_CAP)
-    return {"psnr": scores.mean(), "percent_at_25": 100 * np.mean(scores >= 25)}
+def parse_flags() -> argparse.Namespace:
+    # A flag that is not given keeps its default in `Request`.
+    parser = argparse.ArgumentParser(description=__doc__, argument_default=argparse.SUPPRESS)
+    parser.add_argument("model", help="a shipped name or a checkpoint")
 
+    whole = parser.add_argument_group("folders or LMDBs that are scored whole")
+    whole.add_argument("--lol", type=folder, nargs=2, metavar=("LOW", "HIGH"), help="gives 'lol'")
+    whole.add_argument("--fivek", type=folder, nargs=2, metavar=("INPUT", "TARGET"), help="gives 'fivek' and 'kept'")
+    whole.add_argument("--night", type=folder, metavar="FOLDER", help="such as LIME's photos; gives 'night'")
+    whole.add_argument(
+        "--highlights", type=folder, nargs="+", metavar="FOLDER", help="such as LIME's and NPE's; gives 'highlights'"
+    )
 
-def night_scores(enhance: Enhance, folder: Path) -> dict[str, float]:
-    lifts, niqes, clipped, lights, dimmed = [], [], [], 0, 0
-    for image in list_images(folder):
-        after = enhance(before := image.pixels())
-        shadows = (before.mean(axis=2) >= 8) & (before.mean(axis=2) <= 50)
-        if shadows.any():
-            lifts.append(after[shadows].mean() / before[shadows].mean())
-        niqes.append(calculate_niqe(after, 0))
-        clipped.append(100 * np.mean((before.max(axis=2) < 230) & (after.max(axis=2) >= 250)))
-        white = before.min(axis=2) >= 245
-        lights += int(white.sum())
-        dimmed += int(np.sum(after[white].min(axis=1) < 225))
-    return {
-        "lift": float(np.median(lifts)),
-        "niqe": float(np.mean(niqes)),
-        "percent_clipped": float(np.mean(clipped)),
-        "most_percent_clipped": max(clipped),
-        "percent_of_lights_dimmed": 100 * dimmed / max(lights, 1),
-    }
-
-
-def highlight_scores(enhance: Enhance, folders: list[Path]) -> dict[str, float]:
-    """Over all the folders' pixels of a mean value above 200."""
-    photos = (image.pixels() for folder in folders for image in list_images(folder))
-    highlights = np.concatenate([enhance(photo)[photo.mean(axis=2) > 200].mean(axis=1) for photo in photos])
-    return {"percent_below_150": 100 * np.mean(highlights < 150)}
+    public = parser.add_argument_group("public sets with a fixed split, laid out as docs/quality.md says")
+    public.add_argument("--split", choices=("val", "test"), help="default: test; choose between recipes on val")
+    public.add_argument("--sice", type=folder, metavar="FOLDER", help="gives 'brackets' and 'regions'")
+    public.add_argument(
+        "--uneven", type=folder, nargs="+", metavar="FOLDER", help="LIME and NPE, which 'regions' needs for the test"
+    )
+    public.add_argument("--renoir", type=folder, metavar="FOLDER", help="gives 'noise'")
+    public.add_argument("--darkface", type=folder, metavar="FOLDER", help="gives 'deep_nights'")
+    public.add_argument("--duts", type=folder, metavar="FOLDER", help="gives 'everyday' and 'lit_subjects'")
+    public.add_argument("--backlit", type=folder, metavar="FOLDER", help="gives 'backlit'")
+    public.add_argument("--screenshots", type=folder, metavar="FOLDER", help="gives 'screens'")
+    public.add_argument(
+        "--framed", action="store_true", help="gives 'framed', on photos of --lol and --fivek, or for val of --sice"
+    )
+    return parser.parse_args()
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", help="a shipped name or a checkpoint")
-    parser.add_argument("--lol", type=Path, nargs=2, metavar=("LOW", "HIGH"), help="folders or LMDBs")
-    parser.add_argument("--fivek", type=Path, nargs=2, metavar=("INPUT", "TARGET"), help="the targets also give 'kept'")
-    parser.add_argument("--night", type=Path, metavar="FOLDER", help="photos without references, such as LIME's")
-    parser.add_argument("--highlights", type=Path, nargs="+", metavar="FOLDER", help="such as LIME's and NPE's")
-    flags = parser.parse_args()
-    enhancer = Enhancer(flags.model, full_precision=True)
+    flags = vars(parse_flags())
+    try:
+        enhancer = Enhancer(flags.pop("model"), full_precision=True)
+        scores = score(enhancer, Request(**flags))
+    except CSDError as error:
+        sys.exit(str(error))
 
-    def enhance(bgr: Pixels) -> Pixels:
-        return enhancer(bgr[..., ::-1])[..., ::-1]
-
-    scores = {}
-    if flags.lol:
-        scores["lol"] = paired_scores(enhance, *flags.lol)
-    if flags.fivek:
-        scores |= {"fivek": paired_scores(enhance, *flags.fivek), "kept": kept_scores(enhance, flags.fivek[1])}
-    if flags.night:
-        scores["night"] = night_scores(enhance, flags.night)
-    if flags.highlights:
-        scores["highlights"] = highlight_scores(enhance, flags.highlights)
-    print(
-        json.dumps({name: {key: round(float(value), 3) for key, value in row.items()} for name, row in scores.items()})
-    )
+    rounded = {}
+    for name, figures in scores.items():
+        rounded[name] = {key: round(figure, 3) for key, figure in figures.items()}
+    print(json.dumps(rounded))
 
 
 if __name__ == "__main__":
