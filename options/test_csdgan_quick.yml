@@ -1,13 +1,13 @@
 # Scores what train_csdgan_quick.yml trained.
 name: csdgan_quick
 model_type: CSDGANModel
-num_gpu: 1  # the CPU, where there is none
+num_gpu: 1  # without a GPU, the CPU is used
 
 datasets:
   test_1:
     name: unpaired-val
     type: SingleImageDataset
-    optional: true  # left out, with a remark, unless it is prepared
+    optional: true  # if the set is not prepared, it is left out with a remark
     dataroot_lq: datasets/lmdb/unpaired/val/low.lmdb
   test_2: {name: LIME, type: SingleImageDataset, optional: true, dataroot_lq: datasets/lmdb/LIME/test/low.lmdb}
   test_3: {name: NPE, type: SingleImageDataset, optional: true, dataroot_lq: datasets/lmdb/NPE/test/low.lmdb}
@@ -20,6 +20,6 @@ path:
 
 val:
   save_img: true
-  save_decomposition: false  # true: also the guidance, illumination, reflectance and a feature
+  save_decomposition: false  # true also saves the guidance, illumination, reflectance and a feature
   metrics:
     niqe: {type: calculate_niqe, crop_border: 0}

@@ -1,7 +1,7 @@
 # Scores what train_csdnet_fivek.yml trained, on FiveK's test pairs.
 name: csdnet_fivek
 model_type: CSDNetModel
-num_gpu: 1  # the CPU, where there is none
+num_gpu: 1  # without a GPU, the CPU is used
 
 datasets:
   test:
@@ -19,7 +19,7 @@ path:
 
 val:
   save_img: true
-  save_decomposition: false  # true: also the guidance, illumination, reflectance and a feature
+  save_decomposition: false  # true also saves the guidance, illumination, reflectance and a feature
   metrics:
     psnr: {type: calculate_psnr, crop_border: 0}
     ssim: {type: calculate_ssim, crop_border: 0}

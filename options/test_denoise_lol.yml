@@ -2,7 +2,7 @@
 # dncnn_color_blind.pth (Zhang et al., 2017) is among the releases of github.com/cszn/KAIR. Any other denoiser's file will do.
 name: denoise_lol
 model_type: CSDNetModel
-num_gpu: 1  # the CPU, where there is none
+num_gpu: 1  # without a GPU, the CPU is used
 
 datasets:
   test:

@@ -1,7 +1,7 @@
 # NIQE on whichever of these sets you have prepared, as in: basicsr prepare photos FOLDER --name LIME
 name: no_reference
 model_type: CSDNetModel
-num_gpu: 1  # the CPU, where there is none
+num_gpu: 1  # without a GPU, the CPU is used
 
 photos: &photos {type: SingleImageDataset, optional: true}
 datasets:

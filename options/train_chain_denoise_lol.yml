@@ -1,7 +1,7 @@
 # Enhance, then denoise: a frozen LiteCSDNet, and a small RIDNet in the role of the paper's CBDNet.
 name: chain_denoise_lol
 model_type: CSDNetModel
-num_gpu: 1  # the CPU, where there is none
+num_gpu: 1  # without a GPU, the CPU is used
 manual_seed: 0
 
 datasets:

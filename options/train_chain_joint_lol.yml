@@ -1,7 +1,7 @@
 # Fine-tunes both stages of what train_chain_denoise_lol.yml trained.
 name: chain_joint_lol
 model_type: CSDNetModel
-num_gpu: 1  # the CPU, where there is none
+num_gpu: 1  # without a GPU, the CPU is used
 manual_seed: 0
 
 datasets:

@@ -1,8 +1,8 @@
-# Enhance, then enlarge twofold. First: basicsr prepare lol SOURCE --downscale 2
+# Enhance, then enlarge twofold. First run: basicsr prepare lol SOURCE --downscale 2
 name: chain_upscale_lol
 model_type: CSDNetModel
 scale: 2
-num_gpu: 1  # the CPU, where there is none
+num_gpu: 1  # without a GPU, the CPU is used
 manual_seed: 0
 
 datasets:

@@ -1,9 +1,9 @@
-# CSDGAN on unpaired photos, with the paper's recipe. First: basicsr prepare unpaired DARK NORMAL
+# CSDGAN on unpaired photos, with the paper's recipe. First run: basicsr prepare unpaired DARK NORMAL
 name: csdgan
 model_type: CSDGANModel
-num_gpu: 1  # the CPU, where there is none
+num_gpu: 1  # without a GPU, the CPU is used
 manual_seed: 0
-tuned: true  # false: plain fp32, without channels-last or mixed precision
+tuned: true  # false trains in plain fp32, without channels-last or mixed precision
 
 datasets:
   train:
@@ -36,7 +36,7 @@ train:
   patches_per_image: 6
   gan_opt: {type: CSDLeastSquaresGANLoss, loss_weight: 1.0, relativistic: true}
   local_gan_opt: {type: CSDLeastSquaresGANLoss, loss_weight: 1.0, relativistic: true}
-  perceptual_opt: {type: CSDPerceptualLoss, perceptual_weight: 1.0, vgg_weights: ~}  # against the dark input
+  perceptual_opt: {type: CSDPerceptualLoss, perceptual_weight: 1.0, vgg_weights: ~}  # compares with the dark input
   illumination_opt: {type: CSDIlluminationLoss, loss_weight: 1.0}
 
 val:

@@ -1,8 +1,9 @@
-# CSDGAN at light width on unpaired photos, with our recipe. First: basicsr prepare unpaired DARK NORMAL
-# Unlike the paper's: narrow networks, SOAP, small crops, frozen BatchNorm, and SSIM and matched L1 for VGG.
+# CSDGAN at light width on unpaired photos, with our recipe. First run: basicsr prepare unpaired DARK NORMAL
+# Unlike the paper's recipe, it uses narrow networks, SOAP, small crops and frozen BatchNorm.
+# SSIM and matched L1 take the place of the VGG loss. docs/training.md says why.
 name: csdgan_quick
 model_type: CSDGANModel
-num_gpu: 1  # the CPU, where there is none
+num_gpu: 1  # without a GPU, the CPU is used
 manual_seed: 0
 
 datasets:
@@ -37,7 +38,7 @@ train:
   patches_per_image: 1
   gan_opt: {type: CSDLeastSquaresGANLoss}
   local_gan_opt: {type: CSDLeastSquaresGANLoss}
-  matched_opt: {type: CSDMatchedL1Loss, loss_weight: 3}  # this and the next compare with the input, brightened
+  matched_opt: {type: CSDMatchedL1Loss, loss_weight: 3}  # this loss and the next compare with the brightened input
   ssim_opt: {type: CSDSSIMLoss, loss_weight: 2}
   illumination_opt: {type: CSDIlluminationLoss}
 

@@ -1,8 +1,9 @@
-# The unchanged CSDNet on LOL, with our recipe. First: basicsr prepare lol SOURCE
-# Unlike the paper's: SOAP, small crops that grow, frozen BatchNorm, a few well-lit inputs, and SSIM and matched L1 for VGG.
+# The unchanged CSDNet on LOL, with our recipe. First run: basicsr prepare lol SOURCE
+# Unlike the paper's recipe, it uses SOAP, small crops that grow, frozen BatchNorm and a few well-lit inputs.
+# SSIM and matched L1 take the place of the VGG loss. docs/training.md says why.
 name: csdnet_lol_quick
 model_type: CSDNetModel
-num_gpu: 1  # the CPU, where there is none
+num_gpu: 1  # without a GPU, the CPU is used
 manual_seed: 0
 
 datasets:

@@ -1,8 +1,8 @@
 # Fine-tunes the shipped `photo` weights on a folder of your own well-lit photos, my_photos/.
-# Afterwards: basicsr enhance night.jpg --model experiments/my_photos/models/net_g_latest.pth
+# Afterwards run: basicsr enhance night.jpg --model experiments/my_photos/models/net_g_latest.pth
 name: my_photos
 model_type: CSDNetModel
-num_gpu: 1  # the CPU, where there is none
+num_gpu: 1  # without a GPU, the CPU is used
 manual_seed: 0
 
 datasets:

@@ -1,9 +1,9 @@
-# SLiteCSDNet on MIT-Adobe FiveK, with the paper's recipe. First: basicsr prepare fivek SOURCE
+# SLiteCSDNet on MIT-Adobe FiveK, with the paper's recipe. First run: basicsr prepare fivek SOURCE
 name: slitecsdnet_fivek
 model_type: CSDNetModel
-num_gpu: 1  # the CPU, where there is none
+num_gpu: 1  # without a GPU, the CPU is used
 manual_seed: 0
-tuned: true  # false: plain fp32, without channels-last or mixed precision
+tuned: true  # false trains in plain fp32, without channels-last or mixed precision
 
 datasets:
   train:
@@ -38,7 +38,7 @@ train:
   scheduler: {type: CSDLinearDecayLR, decay_from: 0.5}  # constant for half the run, then down to zero
   ema_decay: 0.999
   pixel_opt: {type: CSDPixelLoss, loss_weight: 1.0}
-  perceptual_opt: {type: CSDPerceptualLoss, perceptual_weight: 1.0, vgg_weights: ~}  # ~ downloads VGG-16
+  perceptual_opt: {type: CSDPerceptualLoss, perceptual_weight: 1.0, vgg_weights: ~}  # with ~, VGG-16 is downloaded
   illumination_opt: {type: CSDIlluminationLoss, loss_weight: 1.0}
 
 val:

@@ -1,8 +1,8 @@
-# The shipped `lite-lol` weights: the quick recipe goes on with larger crops. First: train_litecsdnet_lol_quick.yml
+# The shipped `lite-lol` weights: the quick recipe goes on with larger crops. Run it after train_litecsdnet_lol_quick.yml
 name: weights_lite
 model_type: CSDNetModel
-num_gpu: 1  # the CPU, where there is none
-manual_seed: 1  # other crops than in the first stage
+num_gpu: 1  # without a GPU, the CPU is used
+manual_seed: 1  # draws other crops than the first stage did
 
 datasets:
   train:

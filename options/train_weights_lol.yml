@@ -1,8 +1,8 @@
 # The shipped `lol` weights. It trains on all 485 pairs, so it validates on nothing.
-# First: basicsr prepare lol SOURCE
+# First run: basicsr prepare lol SOURCE
 name: weights_lol
 model_type: CSDNetModel
-num_gpu: 1  # the CPU, where there is none
+num_gpu: 1  # without a GPU, the CPU is used
 manual_seed: 0
 
 datasets:

@@ -1,7 +1,7 @@
 # The first stage of the shipped `photo` weights. docs/weights.md says how to lay out the data.
 name: weights_photo
 model_type: CSDNetModel
-num_gpu: 1  # the CPU, where there is none
+num_gpu: 1  # without a GPU, the CPU is used
 manual_seed: 0
 
 datasets:

@@ -1,8 +1,8 @@
 # The second stage of `photo`: lit regions keep their contrast, and lamps and stamps count for less.
-# First: train_weights_photo.yml
+# Run it after train_weights_photo.yml
 name: weights_photo_final
 model_type: CSDNetModel
-num_gpu: 1  # the CPU, where there is none
+num_gpu: 1  # without a GPU, the CPU is used
 manual_seed: 1
 
 datasets:
@@ -55,7 +55,7 @@ network_g:
 
 path:
   pretrain_network_g: experiments/weights_photo/models/net_g_latest.pth
-  strict_load_g: false  # for the other glare and dropout
+  strict_load_g: false  # lets glare and dropout differ from the first stage's
 
 train:
   total_iter: 35000

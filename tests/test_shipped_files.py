@@ -1,3 +1,5 @@
+"""The option files, the scripts and the manual's tutorial run as they are shipped."""
+
 import contextlib
 import os
 import re
@@ -52,7 +54,8 @@ def test_the_demo_runs_twice_and_touches_only_its_own_folder(basicsr, monkeypatc
         with contextlib.chdir("demo"):
             basicsr(*arguments, *["train:total_iter=2"] * (arguments[0] == "train"))
 
-    (mine := Path("bright/mine.txt")).parent.mkdir()
+    mine = Path("bright/mine.txt")
+    mine.parent.mkdir()
     mine.write_text("mine")
     before = set(Path().iterdir())
     monkeypatch.syspath_prepend(ROOT / "scripts")

@@ -26,11 +26,12 @@ def record(name):
 
 @every_name
 def test_the_record_is_that_of_the_file(name):
-    content, told = locate(name).read_bytes(), record(name)
-    assert len(content) < 3e6 and hashlib.sha256(content).hexdigest() == told["sha256"]
-    assert type(load_network(name)).__name__ == told["network"]
-    assert all((ROOT / file).is_file() for file in told["option_files"])
-    assert all(source["terms"] for source in told["data"]) and told["training_minutes"] > 0
+    content = locate(name).read_bytes()
+    recorded = record(name)
+    assert len(content) < 3e6 and hashlib.sha256(content).hexdigest() == recorded["sha256"]
+    assert type(load_network(name)).__name__ == recorded["network"]
+    assert all((ROOT / file).is_file() for file in recorded["option_files"])
+    assert all(source["terms"] for source in recorded["data"]) and recorded["training_minutes"] > 0
 
 
 @needs_public_data
