@@ -1,71 +1,129 @@
 """Checking the sections that name a class and give its arguments: networks, losses, metrics and optimisation."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from inspect import Parameter
 from typing import Any
+
+from basicsr.utils.registry import Registry
 
 from csd_basicsr.host.options.declarations import words_in_source
 from csd_basicsr.host.options.option_file import Keys
 from csd_basicsr.host.options.problems import Problems
 from csd_basicsr.host.options.schema import ARGUMENT_TYPES
-from csd_basicsr.host.options.values import Number, nearest
+from csd_basicsr.host.options.values import Number, SectionDict, did_you_mean
 from csd_basicsr.host.signatures import parameters_of
 
+type Component = Callable[..., Any]  # the class or function that a section's `type` names
+type TypeTable = Registry | Mapping[str, object]  # what each valid `type` stands for
+
+# The arguments that a run passes itself, so that an option file must not give them.
 GIVEN_BY_THE_RUN = {"params", "optimizer", "total_iter", "img", "img2", "lq"}
-TYPE_BY_DEFAULT: dict[type, Any] = {bool: bool, float: Number, int: Number}
-OWN_CHECKS: dict[Any, Callable[[Problems, Keys, dict[str, Any]], None]] = {}  # where a signature does not tell enough
+# The type expected of an argument without an annotation, by the type of its default.
+TYPE_BY_DEFAULT: dict[type, object] = {bool: bool, float: Number, int: Number}
+# The checks of components whose signature does not tell enough. `archs/` adds those of our networks.
+CUSTOM_CHECKS: dict[Component, Callable[[Problems, Keys, SectionDict], None]] = {}
 
 
-def look_up(problems: Problems, keys: Keys, name: Any, registry: Any) -> Any:
-    """The class that a `type` names, or None once the problem is noted."""
-    known = {key: registry.get(key) for key in registry.keys()}  # noqa: SIM118  # a dict, or one of BasicSR's registries
-    if found := known.get(str(name)) or known.get(f"{name}_basicsr"):
+def look_up(problems: Problems, keys: Keys, name: object, types: TypeTable) -> Any:
+    """Return the class that a `type` names. If there is none, note the problem and return None."""
+    known = {key: types.get(key) for key in types.keys()}  # noqa: SIM118  # a Registry iterates over pairs
+    found = known.get(str(name)) or known.get(f"{name}_basicsr")  # BasicSR registers some with this suffix
+    if found:
         return found
-    advice = nearest(name, known) or "; list its module under plugins if it is your own"
-    problems.add(keys, name, "is required" if name is None else f"is not a known type{advice}")
+    if name is None:
+        problems.add(keys, None, "is required")
+    else:
+        advice = did_you_mean(name, known) or "; list its module under plugins if it is your own"
+        problems.add(keys, name, f"is not a known type{advice}")
     return None
 
 
 def check_component(
-    problems: Problems, keys: Keys, section: Any, registry: Any, also: Collection[str] | None = None
+    problems: Problems,
+    keys: Keys,
+    section: object,
+    types: TypeTable,
+    *,
+    extra_keys: Collection[str] = (),
+    trusts_kwargs: bool = True,
 ) -> bool:
-    """Hold the section to the signature of its `type`, and say if it fits.
+    """Check a section against the signature of its `type`, convert its values in place, and say whether it fits.
 
-    With `also`, those keys pass too, and `**kwargs` excuses only the keys that the component's source mentions.
+    Args:
+        extra_keys: Keys that are valid although the signature lacks them.
+        trusts_kwargs: Whether a `**kwargs` in the signature makes every key valid. If not, it makes valid only the
+            keys that the component's source mentions.
     """
     if not isinstance(section, dict):
         problems.add(keys, section, "should be a section with a type")
         return False
-    if not (component := look_up(problems, (*keys, "type"), section.get("type"), registry)):
+    component = look_up(problems, (*keys, "type"), section.get("type"), types)
+    if not component:
         return False
-    every, before = parameters_of(component).values(), len(problems.found)
-    if component in OWN_CHECKS:
-        OWN_CHECKS[component](problems, keys, section)
-        return len(problems.found) == before
-    takes_others = any(each.kind is each.VAR_KEYWORD for each in every)
-    named = (each for each in every if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY))
-    parameters = {each.name: each for each in named if each.name not in GIVEN_BY_THE_RUN}
+
+    count_before = len(problems.found)
+    if component in CUSTOM_CHECKS:
+        CUSTOM_CHECKS[component](problems, keys, section)
+    else:
+        _check_arguments(problems, keys, section, component, extra_keys, trusts_kwargs)
+    return len(problems.found) == count_before
+
+
+def _check_arguments(
+    problems: Problems,
+    keys: Keys,
+    section: SectionDict,
+    component: Component,
+    extra_keys: Collection[str],
+    trusts_kwargs: bool,
+) -> None:
+    """Note each argument that is missing, unknown or of the wrong type."""
+    parameters = _settable_parameters(component)
     for name, parameter in parameters.items():
-        if name not in section and (parameter.default is Parameter.empty or name == "lr"):
+        is_required = parameter.default is Parameter.empty or name == "lr"
+        if is_required and name not in section:
             problems.add((*keys, name), None, f"is required by {section['type']}")
+
     for name, value in section.items():
-        if name in parameters or name in (also or ()):
+        if name in parameters or name in extra_keys:
             parameter = parameters.get(name, Parameter(name, Parameter.KEYWORD_ONLY))
-            section[name] = _typed(problems, (*keys, name), value, parameter, component.__module__)
-        elif name != "type" and not (takes_others and (also is None or name in words_in_source(component))):
-            problems.add((*keys, name), value, f"is not a key of {section['type']}{nearest(name, parameters)}")
-    return len(problems.found) == before
+            section[name] = _convert_argument(problems, (*keys, name), value, parameter, component)
+        elif name != "type" and not _goes_to_kwargs(name, component, trusts_kwargs):
+            problems.add((*keys, name), value, f"is not a key of {section['type']}{did_you_mean(name, parameters)}")
 
 
-def _typed(problems: Problems, keys: Keys, value: Any, parameter: Parameter, module: str) -> Any:
-    """Hold a value to its name's known type, or to our own annotation, or else to the kind of its default."""
+def _settable_parameters(component: Component) -> dict[str, Parameter]:
+    """Return the parameters that an option file can give by name."""
+    by_keyword = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
+    return {
+        name: parameter
+        for name, parameter in parameters_of(component).items()
+        if parameter.kind in by_keyword and name not in GIVEN_BY_THE_RUN
+    }
+
+
+def _goes_to_kwargs(name: str, component: Component, trusts_kwargs: bool) -> bool:
+    """Say whether the component may read a key that its signature lacks from its `**kwargs`."""
+    parameters = parameters_of(component).values()
+    if not any(parameter.kind is Parameter.VAR_KEYWORD for parameter in parameters):
+        return False
+    return trusts_kwargs or name in words_in_source(component)
+
+
+def _convert_argument(problems: Problems, keys: Keys, value: Any, parameter: Parameter, component: Component) -> Any:
+    """Return a value as the type that is known for its name, or that we annotated, or else that its default has."""
     is_network = keys[0].startswith("network_")
-    if keys[-1] in ARGUMENT_TYPES and not is_network:
-        return problems.typed(keys, value, ARGUMENT_TYPES[keys[-1]])
-    if module.startswith("csd_basicsr."):
-        return problems.typed(keys, value, parameter.annotation)
-    expected = TYPE_BY_DEFAULT.get(type(parameter.default))
-    if expected is None or value is None or (is_network and isinstance(value, list | dict)):
+    if parameter.name in ARGUMENT_TYPES and not is_network:
+        return problems.convert(keys, value, ARGUMENT_TYPES[parameter.name])
+    if component.__module__.startswith("csd_basicsr."):
+        return problems.convert(keys, value, parameter.annotation)
+
+    default_type = type(parameter.default)
+    if default_type not in TYPE_BY_DEFAULT or value is None:
+        return value
+    if is_network and isinstance(value, list | dict):
         return value  # networks often take a list where their default is one number
-    typed = problems.typed(keys, value, expected)
-    return int(typed) if type(parameter.default) is int and isinstance(typed, float) and typed.is_integer() else typed
+    converted = problems.convert(keys, value, TYPE_BY_DEFAULT[default_type])
+    if default_type is int and isinstance(converted, float) and converted.is_integer():
+        return int(converted)
+    return converted

@@ -14,6 +14,9 @@ from csd_basicsr.host.options.option_file import OptionFile
 from csd_basicsr.runs.folders import run_paths
 from csd_basicsr.runs.summaries import SELF_ENSEMBLE
 
+DEBUG_PREFIX = "debug_"
+DEBUG_INTERVAL = 8  # iterations between the checkpoints, and the validations, of a debug run
+
 
 @dataclass(frozen=True)
 class Request:
@@ -28,29 +31,31 @@ class Request:
 
 
 def read_options(request: Request) -> dict[str, Any]:
-    """The file's options with overrides and defaults, checked. Saved as YAML, they make the same run again."""
+    """Return the file's checked options, with overrides and defaults. Saved as YAML, they make the same run again."""
     file = OptionFile(request.file)
     for override in request.overrides:
         file.override(override)
     check_options(file, request.is_train)
+
     options = file.options
-    if request.debug and not options["name"].startswith("debug_"):
-        options["name"] = f"debug_{options['name']}"
+    if request.debug and not options["name"].startswith(DEBUG_PREFIX):
+        options["name"] = DEBUG_PREFIX + options["name"]
     # BasicSR does this for "debug" anywhere in the name.
-    if request.is_train and options["name"].startswith("debug_"):
-        options["logger"] |= {"print_freq": 1, "save_checkpoint_freq": 8, "use_tb_logger": False}
+    if request.is_train and options["name"].startswith(DEBUG_PREFIX):
+        options["logger"] |= {"print_freq": 1, "save_checkpoint_freq": DEBUG_INTERVAL, "use_tb_logger": False}
         if "val" in options:
-            options["val"]["val_freq"] = 8
+            options["val"]["val_freq"] = DEBUG_INTERVAL
     return options
 
 
 def usable_gpus(asked: int | str) -> int:
+    """Return how many GPUs to use for a `num_gpu` option: all for "auto", and never more than there are."""
     present = torch.cuda.device_count()  # the driver's own count, which includes GPUs that PyTorch cannot use
     return min(asked, present) if isinstance(asked, int) else present
 
 
 def runtime_options(options: dict[str, Any], request: Request, ranks: Ranks) -> dict[str, Any]:
-    """Add what depends on the machine and the launch, under the keys that BasicSR's `parse_options` uses."""
+    """Return a copy with what depends on the machine and the launch, under the keys of BasicSR's `parse_options`."""
     opt: dict[str, Any] = deepcopy(options) | {
         "num_gpu": usable_gpus(options["num_gpu"]),
         "dist": request.launcher != "none",
@@ -61,18 +66,39 @@ def runtime_options(options: dict[str, Any], request: Request, ranks: Ranks) -> 
         "root_path": str(Path.cwd()),
     }
     opt["path"] |= run_paths(Path.cwd(), opt["name"], request.is_train)
-    if (val := opt.get("val") or {}).get("self_ensemble"):  # in their names, it shows wherever they do
-        val["metrics"] = {name + SELF_ENSEMBLE: metric for name, metric in val.get("metrics", {}).items()}
-        val["best_metric"] = val.get("best_metric") and val["best_metric"] + SELF_ENSEMBLE
-    absent = [phase for phase, dataset in opt["datasets"].items() if is_absent(dataset)]
-    opt["absent_datasets"] = [opt["datasets"].pop(phase)["name"] for phase in absent]
-    for phase, dataset in opt["datasets"].items():
-        dataset |= {"phase": phase.split("_")[0], "scale": opt["scale"]}
-        # The "cpu" mode hangs on any error in a data set, and a loader's workers prefetch anyway.
-        if not (dataset.get("prefetch_mode") == "cuda" and opt["num_gpu"]):
-            dataset["prefetch_mode"] = None
-        if phase == "train":
-            is_pinned = dataset.get("pin_memory", True)
-            dataset["pin_memory"] = bool(opt["num_gpu"] and (dataset["prefetch_mode"] or is_pinned))
-        dataset["persistent_workers"] = phase == "train" and dataset["num_worker_per_gpu"] > 0
+
+    val = opt.get("val")
+    if val and val.get("self_ensemble"):
+        _mark_self_ensemble(val)
+
+    datasets = opt["datasets"]
+    absent_phases = [phase for phase, dataset in datasets.items() if is_absent(dataset)]
+    opt["absent_datasets"] = [datasets[phase]["name"] for phase in absent_phases]
+    for phase in absent_phases:
+        del datasets[phase]
+
+    for phase, dataset in datasets.items():
+        dataset["phase"] = phase.split("_")[0]
+        dataset["scale"] = opt["scale"]
+        _set_loader_options(dataset, is_train=phase == "train", has_gpu=bool(opt["num_gpu"]))
     return opt
+
+
+def _mark_self_ensemble(val: dict[str, Any]) -> None:
+    """Put the self-ensemble in the metrics' names, so that it shows wherever their scores do."""
+    metrics = val.get("metrics", {})
+    val["metrics"] = {name + SELF_ENSEMBLE: metric for name, metric in metrics.items()}
+    best = val.get("best_metric")
+    val["best_metric"] = best + SELF_ENSEMBLE if best else best
+
+
+def _set_loader_options(dataset: dict[str, Any], is_train: bool, has_gpu: bool) -> None:
+    """Fit the options of a data set's loader to this machine."""
+    # The "cpu" mode hangs on any error in a data set, and a loader's workers prefetch anyway.
+    prefetches_to_gpu = has_gpu and dataset.get("prefetch_mode") == "cuda"
+    if not prefetches_to_gpu:
+        dataset["prefetch_mode"] = None
+    if is_train:
+        wants_pinning = prefetches_to_gpu or dataset.get("pin_memory", True)
+        dataset["pin_memory"] = has_gpu and wants_pinning
+    dataset["persistent_workers"] = is_train and dataset["num_worker_per_gpu"] > 0

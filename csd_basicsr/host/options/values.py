@@ -1,4 +1,4 @@
-"""What options are declared with: the kinds of value, and the bases of sections."""
+"""What options are declared with: the types of values, and the base classes of sections."""
 
 import os
 from collections.abc import Iterable
@@ -6,7 +6,16 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 
 from csd_basicsr.paths import user_path
 from csd_basicsr.storage.names import NOT_INSIDE, stays_inside
@@ -15,26 +24,23 @@ from csd_basicsr.weights import locate
 NOT_IN_LOCALE = "has characters that this locale does not allow in a file's name; set PYTHONUTF8=1"
 
 
-def nearest(word: Any, choices: Iterable[str]) -> str:
+def did_you_mean(word: object, choices: Iterable[str]) -> str:
+    """Return an ending for a message that suggests the closest choice, or nothing if none is close."""
     by_folded = {choice.casefold(): choice for choice in choices}
     matches = get_close_matches(str(word).casefold(), by_folded, n=1)
-    return f"; did you mean {by_folded[matches[0]]}?" if matches else ""
+    if not matches:
+        return ""
+    return f"; did you mean {by_folded[matches[0]]}?"
 
 
-def refusal(keys: tuple[str | int, ...], value: Any, problem: str) -> ValidationError:
-    """For a section's validator to raise about one of its keys."""
+def refusal(keys: tuple[str | int, ...], value: object, problem: str) -> ValidationError:
+    """Return the error for a whole section's validator to raise, so that the message points at one of its keys."""
     detail: Any = {"type": "value_error", "loc": keys, "input": value, "ctx": {"error": problem}}
     return ValidationError.from_exception_data("options", [detail])
 
 
-def _not_a_switch(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError("should be a number")
-    return value
-
-
 def can_be_in_a_path(text: str) -> bool:
-    """Accented text cannot, under a locale that is forced to ASCII."""
+    """Say whether a path can hold this text. Accented letters are refused under a locale that is forced to ASCII."""
     try:
         os.fsencode(text)
     except UnicodeEncodeError:
@@ -42,59 +48,85 @@ def can_be_in_a_path(text: str) -> bool:
     return True
 
 
-def _nameable(text: str) -> str:
+def _refuse_bool(value: object) -> object:
+    """Refuse `true` and `false`, which pydantic would take for 1 and 0."""
+    if isinstance(value, bool):
+        raise ValueError("should be a number")
+    return value
+
+
+def _require_encodable(text: str) -> str:
     if not can_be_in_a_path(text):
         raise ValueError(NOT_IN_LOCALE)
     return text
 
 
-def _inside_its_folder(name: str) -> str:
+def _require_inside_folder(name: str) -> str:
     if not stays_inside(name):
         raise ValueError(NOT_INSIDE)
     return name
 
 
-def _existing(value: Any, info: Any) -> Any:
-    """With `~` expanded. The validation's context says whether it must exist."""
+def _require_existing(value: object, info: ValidationInfo) -> object:
+    """Return a path with `~` expanded, and refuse it if it is missing and the validation's context is true."""
     if not isinstance(value, str | Path):
         return value
-    path = user_path(_nameable(str(value)))
-    if info.context and not path.exists():
-        siblings = map(str, path.parent.iterdir()) if path.parent.is_dir() else ()
-        advice = "; `basicsr prepare` makes it" if path.is_relative_to("datasets/lmdb") else nearest(path, siblings)
-        raise ValueError(f"does not exist{advice}")
+    path = user_path(_require_encodable(str(value)))
+    must_exist = info.context
+    if must_exist and not path.exists():
+        raise ValueError(f"does not exist{_advice_for_missing(path)}")
     return str(path)
 
 
-Whole = Annotated[int, BeforeValidator(_not_a_switch)]
-Number = Annotated[float, BeforeValidator(_not_a_switch), Field(allow_inf_nan=False)]
-Count = Annotated[Whole, Field(ge=1)]
-CountFromZero = Annotated[Whole, Field(ge=0)]
+def _advice_for_missing(path: Path) -> str:
+    if path.is_relative_to("datasets/lmdb"):
+        return "; `basicsr prepare` makes it"
+    siblings = path.parent.iterdir() if path.parent.is_dir() else ()
+    return did_you_mean(path, map(str, siblings))
+
+
+def _locate_checkpoint(value: object) -> str:
+    """Turn the name of a shipped model into the path of its file."""
+    return str(locate(_require_encodable(str(value))))
+
+
+Integer = Annotated[int, BeforeValidator(_refuse_bool)]
+Count = Annotated[Integer, Field(ge=1)]
+CountFromZero = Annotated[Integer, Field(ge=0)]
+
+Number = Annotated[float, BeforeValidator(_refuse_bool), Field(allow_inf_nan=False)]
 Positive = Annotated[Number, Field(gt=0)]
 NotNegative = Annotated[Number, Field(ge=0)]
 Share = Annotated[Number, Field(ge=0, lt=1)]
-NamePart = Annotated[str, AfterValidator(_nameable)]
-Name = Annotated[NamePart, AfterValidator(_inside_its_folder)]
-ExistingPath = Annotated[str, BeforeValidator(_existing)]
-PathOrOther = Annotated[Any, BeforeValidator(_existing)]
-Checkpoint = Annotated[ExistingPath, BeforeValidator(lambda value: str(locate(_nameable(str(value)))))]
-Mapping = dict[str, Any]
+
+NamePart = Annotated[str, AfterValidator(_require_encodable)]  # text that goes into a file's name
+Name = Annotated[NamePart, AfterValidator(_require_inside_folder)]  # what a run or a data set calls its folder
+ExistingPath = Annotated[str, BeforeValidator(_require_existing)]
+PathOrOther = Annotated[Any, BeforeValidator(_require_existing)]  # a path must exist, but a list, say, passes
+CheckpointPath = Annotated[ExistingPath, BeforeValidator(_locate_checkpoint)]
+
+SectionDict = dict[str, Any]  # a section as plain data; where a field has this type, its keys are checked separately
 
 
 class Section(BaseModel):
-    """Some of a section's keys. The check refuses a key that no declaration for the section has."""
+    """The base of a class that declares some of a section's keys.
+
+    Several classes may declare keys for one section, so each ignores those that it does not know. `check_section`
+    refuses a key that none of them has.
+    """
 
     model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True, protected_namespaces=(), defer_build=True)
 
 
 class Entry(Section):
-    """All the keys of an entry in a list."""
+    """The base of a class that declares all the keys of an item in a list, and so refuses any other key itself."""
 
     @model_validator(mode="before")
     @classmethod
-    def _known_keys(cls, entry: Any) -> Any:
-        if not isinstance(entry, dict):
+    def _check_keys(cls, item: object) -> SectionDict:
+        """Refuse an unknown key, and drop those whose value is None, as if they were left out."""
+        if not isinstance(item, dict):
             raise ValueError("should be a section")
-        for key in entry.keys() - cls.model_fields.keys():
-            raise refusal((key,), entry[key], f"is not a known key{nearest(key, cls.model_fields)}")
-        return {key: value for key, value in entry.items() if value is not None}
+        for key in item.keys() - cls.model_fields.keys():
+            raise refusal((key,), item[key], f"is not a known key{did_you_mean(key, cls.model_fields)}")
+        return {key: value for key, value in item.items() if value is not None}
