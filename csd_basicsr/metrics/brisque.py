@@ -11,18 +11,34 @@ from csd_basicsr.media.extras import require
 from csd_basicsr.media.pixels import Pixels
 
 CONVENTION = "BRISQUE by the brisque package, with its model from LIVE, on grey, from 8 bits, mean over images"
+SMALLEST_SIDE = 16
 
 
 @cache
 def _model() -> Any:
+    """Return the scorer of the optional `brisque` package."""
     model = require("brisque", "BRISQUE", "brisque").BRISQUE()
-    scale = model.scale_features
-    model.scale_features = lambda features: scale(np.hstack(features))  # it makes floats in a way that NumPy 2.4 ended
+    # The package calls float() on arrays of one element, which NumPy 2.4 refuses, so hand it a flat array.
+    scale_features = model.scale_features
+    model.scale_features = lambda features: scale_features(np.hstack(features))
     return model
 
 
-@register_metric(MetricTraits("lower", False, lambda _options: CONVENTION, load=lambda _options: _model()))
+TRAITS = MetricTraits(
+    better="lower",
+    needs_reference=False,
+    convention=lambda _options: CONVENTION,
+    load=lambda _options: _model(),
+)
+
+
+@register_metric(TRAITS)
 def csd_brisque(img: Pixels, img2: Pixels | None = None) -> float:
-    rgb = np.broadcast_to(np.atleast_3d(img)[..., ::-1], (*img.shape[:2], 3))
-    is_flat = not np.ptp(img, axis=(0, 1)).any()  # it would judge only its own zero padding
-    return math.nan if is_flat or min(img.shape[:2]) < 16 else float(_model().score(rgb))
+    """Return the BRISQUE score of a result, or NaN if it is too small or of one colour. `img2` is not used."""
+    height, width = img.shape[:2]
+    is_flat = not np.ptp(img, axis=(0, 1)).any()  # the package would judge only its own zero padding
+    if is_flat or min(height, width) < SMALLEST_SIDE:
+        return math.nan
+    rgb_or_grey = np.atleast_3d(img)[..., ::-1]
+    rgb = np.broadcast_to(rgb_or_grey, (height, width, 3))
+    return float(_model().score(rgb))

@@ -13,15 +13,23 @@ TRAITS = MetricTraits("higher", needs_reference=True, convention=lambda options:
 
 
 def _as_bright_as(result: Pixels, reference: Pixels) -> Pixels:
-    found, wanted = (cv2.cvtColor(image.astype(np.float32), cv2.COLOR_BGR2GRAY).mean() for image in (result, reference))
-    return (result * (wanted / found if found else 1.0)).clip(0, 255).round()
+    """Return the result scaled to the reference's mean grey, in whole levels of 0..255. A black result stays black."""
+    result_mean = _mean_grey(result)
+    gain = _mean_grey(reference) / result_mean if result_mean else 1.0
+    return (result * gain).clip(0, 255).round()
+
+
+def _mean_grey(bgr: Pixels) -> np.number:
+    return cv2.cvtColor(bgr.astype(np.float32), cv2.COLOR_BGR2GRAY).mean()
 
 
 @register_metric(TRAITS._replace(needs_picture=True))
 def csd_psnr_gt_mean(img: Pixels, img2: Pixels, crop_border: int = 0, test_y_channel: bool = False) -> float:
+    """Return BasicSR's PSNR of the result, once that is as bright as the reference."""
     return calculate_psnr(_as_bright_as(img, img2), img2, crop_border, test_y_channel=test_y_channel)
 
 
 @register_metric(TRAITS)
 def csd_ssim_gt_mean(img: Pixels, img2: Pixels, crop_border: int = 0, test_y_channel: bool = False) -> float:
+    """Return BasicSR's SSIM of the result, once that is as bright as the reference."""
     return calculate_ssim(_as_bright_as(img, img2), img2, crop_border, test_y_channel=test_y_channel)

@@ -8,16 +8,33 @@ LUMA = "the Y of BT.601 YCbCr"
 
 
 def convention(options: dict[str, Any], space: str = "RGB") -> str:
-    edge = f"{border} px of border cut" if (border := options.get("crop_border")) else "no border cut"
-    space = LUMA if options.get("test_y_channel") else space
-    return f"{options['type']} on {space}, clamped and rounded to 8 bits, {edge}, mean over images"
+    """Return the words that say how one of BasicSR's metrics is measured with these options."""
+    if options.get("test_y_channel"):
+        space = LUMA
+    border = options.get("crop_border")
+    border_cut = f"{border} px of border cut" if border else "no border cut"
+    return f"{options['type']} on {space}, clamped and rounded to 8 bits, {border_cut}, mean over images"
 
 
-TRAITS["calculate_psnr"] = MetricTraits("higher", True, convention, needs_picture=True)
-TRAITS["calculate_ssim"] = MetricTraits("higher", True, convention)
+def _niqe_convention(options: dict[str, Any]) -> str:
+    space = "grey" if options.get("convert_to") == "gray" else LUMA
+    return convention(options, space)
+
+
+TRAITS["calculate_psnr"] = MetricTraits(
+    better="higher",
+    needs_reference=True,
+    convention=convention,
+    needs_picture=True,
+)
+TRAITS["calculate_ssim"] = MetricTraits(
+    better="higher",
+    needs_reference=True,
+    convention=convention,
+)
 TRAITS["calculate_niqe"] = MetricTraits(
     better="lower",
     needs_reference=False,
-    convention=lambda options: convention(options, "grey" if options.get("convert_to") == "gray" else LUMA),
+    convention=_niqe_convention,
     undefined_on=(RuntimeError, ValueError),  # it needs two blocks of 96 pixels with some texture
 )
