@@ -1,4 +1,8 @@
-"""The `basicsr` command. Each sub-command imports torch and BasicSR only once it runs."""
+"""The `basicsr` command.
+
+Each sub-command is a module with `add_arguments(parser)` and `run(flags)`, whose docstring is its help text. It imports
+torch and BasicSR only once it runs.
+"""
 
 import argparse
 import atexit
@@ -12,25 +16,19 @@ from csd_basicsr import __version__
 from csd_basicsr.cli import enhance, export, grid, options, prepare, report, score, test, train
 from csd_basicsr.errors import CSDError, Stopped
 
+COMMANDS = (enhance, export, prepare, train, test, score, grid, report, options)  # in the order of the help
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, such as `["train", "-opt", "file.yml"]`, and return its exit status."""
-    parser = argparse.ArgumentParser(prog="basicsr", description="Low-light enhancement with CSD, on BasicSR.")
-    parser.add_argument("--version", action="version", version=f"csd_basicsr {__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in (enhance, export, prepare, train, test, score, grid, report, options):
-        name = command.__name__.rpartition(".")[2]
-        subparser = commands.add_parser(name, help=command.__doc__, description=command.__doc__)
-        command.add_arguments(subparser)
-        subparser.set_defaults(run=command.run)
-    # torch.distributed.launch puts this flag before the command; the rank is in the environment as well.
-    parser.add_argument("--local_rank", "--local-rank", type=int, help=argparse.SUPPRESS)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # as stderr does, with a name that the locale has no letters for
+    parser = _build_parser()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Escape the letters of a file's name that the locale cannot print, as stderr does.
         sys.stdout.reconfigure(errors="backslashreplace")
     atexit.register(_skip_last_collection)
     try:
-        parsed = parser.parse_args(arguments)
-        parsed.run(parsed)
+        flags = parser.parse_args(arguments)
+        flags.run(flags)
     except (CSDError, OSError) as error:
         print(f"basicsr: {error}", file=sys.stderr)
         return 1
@@ -41,7 +39,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
+def _build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="basicsr", description="Low-light enhancement with CSD, on BasicSR.")
+    parser.add_argument("--version", action="version", version=f"csd_basicsr {__version__}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in COMMANDS:
+        name = command.__name__.split(".")[-1]
+        subparser = subparsers.add_parser(name, help=command.__doc__, description=command.__doc__)
+        command.add_arguments(subparser)
+        subparser.set_defaults(run=command.run)
+    # torch.distributed.launch puts this flag before the command; the rank is in the environment as well.
+    parser.add_argument("--local_rank", "--local-rank", type=int, help=argparse.SUPPRESS)
+    return parser
+
+
 def _skip_last_collection() -> None:
-    """Python spends half a second collecting PyTorch's objects as it ends."""
+    """Skip the garbage collection at exit, in which Python spends half a second on PyTorch's objects."""
     if "triton" not in sys.modules:  # it would report each of its uncollected objects as a leak
         gc.freeze()

@@ -10,6 +10,8 @@ from csd_basicsr.weights import SHIPPED
 
 
 def at_least(least: int) -> Callable[[str], int]:
+    """Return an argparse `type` that takes a whole number of `least` or more."""
+
     def whole_number(text: str) -> int:
         if not text.isdecimal() or int(text) < least:
             raise argparse.ArgumentTypeError(f"{text} is not a whole number of {least} or more")
@@ -19,16 +21,29 @@ def at_least(least: int) -> Callable[[str], int]:
 
 
 def add_model_flags(parser: argparse.ArgumentParser) -> None:
-    about = f"{', '.join(SHIPPED)}, or a checkpoint, ours or a published one; repeat it to chain (default: photo)"
-    parser.add_argument("--model", action="append", metavar="NAME_OR_FILE", help=about)
-    about = "for a file that does not say what it holds, such as the authors' CSDGAN"
-    parser.add_argument("--network-type", metavar="TYPE", help=about)
-    about = "a .py file or a module to import first, for your own networks"
-    parser.add_argument("--plugin", action="append", default=[], metavar="FILE", help=about)
+    """Add the flags that choose a model, for `enhance` and `export`."""
+    parser.add_argument(
+        "--model",
+        action="append",
+        metavar="NAME_OR_FILE",
+        help=f"{', '.join(SHIPPED)}, or a checkpoint, ours or a published one; repeat it to chain (default: photo)",
+    )
+    parser.add_argument(
+        "--network-type",
+        metavar="TYPE",
+        help="for a file that does not say what it holds, such as the authors' CSDGAN",
+    )
+    parser.add_argument(
+        "--plugin",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a .py file or a module to import first, for your own networks",
+    )
 
 
 def chosen_models(flags: argparse.Namespace) -> list[str]:
-    """Once the plugins that they may need are imported."""
+    """Import the plugins that the flags name, and return the models to run, in order."""
     for plugin in flags.plugin:
         if problem := import_plugin(plugin):
             raise CSDError(f"--plugin: {problem}.")
@@ -36,7 +51,7 @@ def chosen_models(flags: argparse.Namespace) -> list[str]:
 
 
 def add_run_flags(parser: argparse.ArgumentParser) -> None:
-    """BasicSR's, for `train` and `test`."""
+    """Add BasicSR's own flags, for `train` and `test`."""
     parser.add_argument("-opt", "--opt", type=user_path, required=True, metavar="FILE", help="the option file")
     add_overrides(parser, "change options, as in train:total_iter=1000")
     parser.add_argument("--auto_resume", action="store_true", help="go on from the run's newest state, if it has one")
@@ -45,5 +60,6 @@ def add_run_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--local_rank", "--local-rank", type=int, help=argparse.SUPPRESS)
 
 
-def add_overrides(parser: argparse.ArgumentParser, about: str) -> None:
-    parser.add_argument("--force_yml", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help=about)
+def add_overrides(parser: argparse.ArgumentParser, help_text: str) -> None:
+    """Add `--force_yml`, which takes several changes and may be repeated."""
+    parser.add_argument("--force_yml", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help=help_text)

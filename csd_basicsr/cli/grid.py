@@ -11,8 +11,12 @@ from csd_basicsr.paths import user_path
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Run the same command again after an interruption: it goes on where it stopped."
-    about = f"{', '.join(GRIDS)}, or rows of them (default: the file as it is)"
-    parser.add_argument("grids", nargs="*", metavar="GRID", help=about)
+    parser.add_argument(
+        "grids",
+        nargs="*",
+        metavar="GRID",
+        help=f"{', '.join(GRIDS)}, or rows of them (default: the file as it is)",
+    )
     parser.add_argument("--train", type=user_path, required=True, metavar="FILE", help="the option file to train from")
     parser.add_argument("--test", type=user_path, metavar="FILE", help="scores each run (default: its last validation)")
     parser.add_argument("--name", default="grid", help="the folder in experiments/ and results/ (default: grid)")
@@ -26,8 +30,13 @@ def run(flags: argparse.Namespace) -> None:
     from csd_basicsr.experiments.grid import Grid
 
     rows = rows_of(flags.grids)
-    if unknown := sorted(set(flags.repeat or ()) - rows.keys()):
+    repeated = set(flags.repeat or rows)
+    unknown = sorted(repeated - rows.keys())
+    if unknown:
         raise CSDError(f"--repeat names {', '.join(unknown)}, but the rows are {', '.join(rows)}.")
-    seeds = {row: flags.seeds if row in (flags.repeat or rows) else 1 for row in rows}
+    seeds = {row: flags.seeds if row in repeated else 1 for row in rows}
+
+    grid = Grid(flags.name, flags.train, flags.test, flags.force_yml, rows, seeds)
     with stopping_cleanly():
-        print(Grid(flags.name, flags.train, flags.test, flags.force_yml, rows, seeds).run(flags.jobs))
+        table = grid.run(flags.jobs)
+        print(table)

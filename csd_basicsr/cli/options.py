@@ -15,9 +15,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(flags: argparse.Namespace) -> None:
     flags.folder.mkdir(parents=True, exist_ok=True)
-    shipped = {file.name: file for file in files("csd_basicsr.options").iterdir() if file.name.endswith(SUFFIXES)}
+    package = files("csd_basicsr.options")
+    shipped = {file.name: file for file in package.iterdir() if file.name.endswith(SUFFIXES)}
     for name in sorted(shipped):
-        if (target := flags.folder / name).exists():
+        target = flags.folder / name
+        if target.exists():
             print(f"Kept your {target}")
         else:
             target.write_bytes(shipped[name].read_bytes())

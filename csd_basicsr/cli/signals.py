@@ -1,3 +1,5 @@
+"""Stopping a command cleanly when it gets a signal."""
+
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,11 +11,13 @@ from csd_basicsr.errors import Stopped
 @contextmanager
 def stopping_cleanly() -> Iterator[None]:
     """Turn SIGINT and SIGTERM into an exception, so that half-written files are removed on the way out."""
-    earlier = {number: signal.signal(number, _stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    earlier_handlers = {}
+    for number in (signal.SIGINT, signal.SIGTERM):
+        earlier_handlers[number] = signal.signal(number, _stop)
     try:
         yield
     finally:
-        for number, handler in earlier.items():
+        for number, handler in earlier_handlers.items():
             signal.signal(number, handler)
 
 

@@ -2,32 +2,62 @@
 
 from csd_basicsr.errors import CSDError
 
-Rows = dict[str, list[str]]
+type Rows = dict[str, list[str]]  # the overrides of each row, by its name
 
-BY_LOSS = ["network_g:join=loss", "train:reconstruction_opt={type: CSDReconstructionLoss}"]
-ARCHITECTURES = {
-    f"Arc_{letter}": [f"network_g:layout={layout}", *join]
-    for letters, layout in (("ab", "one_unet"), ("cd", "shared_encoder"), ("ef", "two_unets"))
-    for letter, join in zip(letters, (BY_LOSS, ["network_g:join=csd"]), strict=True)
+# The two ways to tie illumination and reflectance together: by a reconstruction loss, or by CSD connections.
+JOIN_BY_LOSS = ["network_g:join=loss", "train:reconstruction_opt={type: CSDReconstructionLoss}"]
+JOIN_BY_CSD = ["network_g:join=csd"]
+
+ARCHITECTURES: Rows = {
+    "Arc_a": ["network_g:layout=one_unet", *JOIN_BY_LOSS],
+    "Arc_b": ["network_g:layout=one_unet", *JOIN_BY_CSD],
+    "Arc_c": ["network_g:layout=shared_encoder", *JOIN_BY_LOSS],
+    "Arc_d": ["network_g:layout=shared_encoder", *JOIN_BY_CSD],
+    "Arc_e": ["network_g:layout=two_unets", *JOIN_BY_LOSS],
+    "Arc_f": ["network_g:layout=two_unets", *JOIN_BY_CSD],
 }
+
+
+def _without_and_with_guidance(architectures: Rows) -> Rows:
+    rows = {}
+    for name, overrides in architectures.items():
+        rows[f"{name}_unguided"] = [*overrides, "network_g:guidance=none"]
+        rows[f"{name}_guided"] = [*overrides, "network_g:guidance=difference"]
+    return rows
+
+
 GRIDS: dict[str, Rows] = {
-    "layouts": {
-        f"{name}_{label}": [*overrides, f"network_g:guidance={guidance}"]
-        for name, overrides in ARCHITECTURES.items()
-        for label, guidance in (("unguided", "none"), ("guided", "difference"))
-    },
+    "layouts": _without_and_with_guidance(ARCHITECTURES),
     "divide": {
-        f"CSDNet_{letter}": [f"network_g:divide={half}"]
-        for letter, half in (("a", "upsampled"), ("b", "skip"), ("c", "both"))
+        "CSDNet_a": ["network_g:divide=upsampled"],
+        "CSDNet_b": ["network_g:divide=skip"],
+        "CSDNet_c": ["network_g:divide=both"],
     },
-    "residual": {"without_residual": ["network_g:residual=false"], "with_residual": ["network_g:residual=true"]},
-    "unit_order": {f"{order}_order": [f"network_g:unit_order={order}"] for order in ("release", "paper")},
+    "residual": {
+        "without_residual": ["network_g:residual=false"],
+        "with_residual": ["network_g:residual=true"],
+    },
+    "unit_order": {
+        "release_order": ["network_g:unit_order=release"],
+        "paper_order": ["network_g:unit_order=paper"],
+    },
 }
 
 
 def rows_of(names: list[str]) -> Rows:
-    """The rows of those grids, and those rows. With no name, one row that changes nothing."""
-    choices = GRIDS | {row: {row: overrides} for grid in GRIDS.values() for row, overrides in grid.items()}
-    if unknown := [name for name in names if name not in choices]:
+    """Return the rows that these names of grids, or of single rows, stand for. No name gives one unchanged row."""
+    if not names:
+        return {"base": []}
+
+    choices = dict(GRIDS)
+    for grid in GRIDS.values():
+        for row, overrides in grid.items():
+            choices[row] = {row: overrides}
+    unknown = [name for name in names if name not in choices]
+    if unknown:
         raise CSDError(f"No grid or row is called {', '.join(unknown)}. There are {', '.join(choices)}.")
-    return {row: overrides for name in names for row, overrides in choices[name].items()} or {"base": []}
+
+    rows: Rows = {}
+    for name in names:
+        rows |= choices[name]
+    return rows

@@ -1,4 +1,7 @@
-"""An experiment's folder under results/. It has one command at a time, and one set of settings, data and code."""
+"""The folder under results/ that a whole grid of runs shares, with their table.
+
+One command works in it at a time, and its `grid.json` ensures that all its runs have the same settings, data and code.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,15 +15,15 @@ from csd_basicsr.runs.folders import archive_name
 from csd_basicsr.runs.ingredients import file_digest
 from csd_basicsr.runs.json_files import read_json
 from csd_basicsr.runs.lineage import code_digest
-from csd_basicsr.runs.named_files import named_files
+from csd_basicsr.runs.named_files import NamedFile, named_files
 from csd_basicsr.storage.atomic import write_json
 from csd_basicsr.storage.locks import owning
 from csd_basicsr.storage.names import NOT_INSIDE, stays_inside
 from csd_basicsr.storage.ownership import Kind
 from csd_basicsr.user_plugins import code_in_use
 
-FORMAT = 2  # 1 has no digests
-CODE = "the code of the plugins"
+FORMAT = 2  # format 1 has no digests
+CODE_KEY = "the code of the plugins"  # among the digests, whose keys are shown to the user
 TABLE = Kind("table")
 
 type Digests = dict[str, str | None]  # by the path of a data set or of weights, and one for the code
@@ -28,44 +31,59 @@ type Digests = dict[str, str | None]  # by the path of a data set or of weights,
 
 @contextmanager
 def claimed(name: str, settings: dict[str, Any], runs: Sequence[Run]) -> Iterator[Path]:
-    """Own the folder, unless it has runs that were made in another way than these would be."""
+    """Lock a grid's folder and yield it, unless it has runs that were made in another way than these would be."""
     if not stays_inside(name):
         raise CSDError(f"The name {name!r} {NOT_INSIDE}.")
     folder = Path("results", name)
     with owning(folder):
-        digests = _digests(runs)
+        digests = _rehearse_and_digest(runs)
         record = folder / "grid.json"
-        is_begun = any(Path("experiments", name).glob("**/*.state")) or any(folder.glob("*/means.json"))
-        if is_begun:
-            digests = _joined(record, settings, digests)
+        if _has_earlier_runs(name):
+            digests = _merge_with_record(record, settings, digests)
         write_json(record, {"format": FORMAT, "digests": digests} | settings)
         yield folder
 
 
 def write_table(path: Path, content: bytes) -> None:
-    """A table that was edited, or that an earlier version wrote, moves aside: hours of training end here."""
+    """Write a table. One that is not ours to replace moves aside, since a refusal would end hours of training."""
     if path.exists() and not TABLE.owns(path):
-        print(f"Moved the earlier table to {path.rename(archive_name(path, path.suffix))}", flush=True)
+        archive = path.rename(archive_name(path, path.suffix))
+        print(f"Moved the earlier table to {archive}", flush=True)
     TABLE.write(path, content)
 
 
-def _digests(runs: Sequence[Run]) -> Digests:
-    unseeded = {(run.train, run.test, *run.overrides): run for run in runs}
-    all_options = [options for run in unseeded.values() for options in rehearse(run)]
-    files = {file.path: file for options in all_options for file in named_files(options)}
-    plugins = {plugin for options in all_options for plugin in options.get("plugins") or ()}
+def _has_earlier_runs(name: str) -> bool:
+    """Say whether any run of the grid has saved a training state, or has finished."""
+    training_states = Path("experiments", name).glob("**/*.state")
+    finished_records = Path("results", name).glob("*/means.json")
+    return any(training_states) or any(finished_records)
+
+
+def _rehearse_and_digest(runs: Sequence[Run]) -> Digests:
+    """Check the runs' options, and return the digests of the files and the plugins that they name."""
+    # Runs that differ only in their seed name the same files, so one of them stands for all.
+    distinct_runs = {(run.train, run.test, *run.overrides): run for run in runs}
+    files: dict[str, NamedFile] = {}
+    plugins: set[str] = set()
+    for run in distinct_runs.values():
+        for options in rehearse(run):
+            files |= {file.path: file for file in named_files(options)}
+            plugins.update(options.get("plugins") or ())
+
     digests: Digests = {path: file_digest(file) for path, file in files.items()}
-    return digests | {CODE: code_digest(code_in_use(sorted(plugins)))}
+    digests[CODE_KEY] = code_digest(code_in_use(sorted(plugins)))
+    return digests
 
 
-def _joined(record: Path, settings: dict[str, Any], digests: Digests) -> Digests:
+def _merge_with_record(record: Path, settings: dict[str, Any], digests: Digests) -> Digests:
     """Return the digests of the earlier runs with those of the new ones, if nothing has changed between them."""
     advice = "Choose another --name."
     earlier = read_json(record, FORMAT) if record.exists() else {}
     if any(earlier.get(key) != value for key, value in settings.items()):
         raise CSDError(f"{record.parent} belongs to runs with other settings. {advice}")
     # Format 1 can vouch only for runs without plugins.
-    earlier_digests: Digests = earlier.get("digests", {CODE: None})
-    if changed := [key for key, digest in digests.items() if earlier_digests.get(key, digest) != digest]:
+    earlier_digests: Digests = earlier.get("digests", {CODE_KEY: None})
+    changed = [key for key in digests if key in earlier_digests and earlier_digests[key] != digests[key]]
+    if changed:
         raise CSDError(listing(f"{record.parent} has runs from before these changed. {advice}", changed))
     return earlier_digests | digests

@@ -1,7 +1,11 @@
-"""The metrics that `basicsr score` takes by name, as an option file would give them."""
+"""The metrics that `basicsr score` takes by name, as an option file would give them.
+
+They stand apart from `scoring.py` so that the command's help can list them without importing torch.
+"""
 
 from typing import Any
 
+# A metric that has the key `vgg_weights` gets the file of --vgg-weights there.
 METRICS: dict[str, dict[str, Any]] = {
     "psnr": {"type": "calculate_psnr", "crop_border": 0},
     "ssim": {"type": "calculate_ssim", "crop_border": 0},

@@ -12,18 +12,21 @@ from csd_basicsr.runs.training_link import tested_checkpoint
 
 
 def rehearse(run: Run) -> list[Options]:
-    """Return the checked options of the training, and of the test if there is one."""
+    """Check a run's files, try its test, and return the options of the training and of any test."""
     training = Request(run.train, is_train=True, overrides=run.training_overrides())
     training_options = read_options(training)
     if not run.test:
         return [training_options]
     with TemporaryDirectory() as folder:
         checkpoint = save_untrained(training, Path(folder))
+        test = Request(run.test, is_train=False, overrides=run.test_overrides(checkpoint))
         try:
-            test_options = try_test(Request(run.test, is_train=False, overrides=run.test_overrides(checkpoint)))
+            test_options = try_test(test)
         except CSDError as error:
             reason = str(error).replace(str(checkpoint), "the trained checkpoint")
             raise CSDError(f"{run.test} cannot test what {run.name} would train. {reason}") from error
+
+    # The untrained checkpoint is gone, and must not count among the files that the run needs.
     if untrained := tested_checkpoint(test_options):
         test_options = with_path(test_options, untrained, "")
     return [training_options, test_options]

@@ -11,6 +11,8 @@ from csd_basicsr.storage.images import StoredImage, list_images_below
 
 
 class ScoredImages(NamedTuple):
+    """The images of the three folders, not yet paired. A folder that was not given has none."""
+
     results: list[StoredImage]
     references: list[StoredImage]
     inputs: list[StoredImage]
@@ -33,11 +35,12 @@ def scored_images(results: Path, references: Path | None, inputs: Path | None) -
 
 
 def _results_in(location: Path) -> list[StoredImage]:
-    """Leave out the side-by-side pictures of `enhance --compare`."""
+    """List a method's results, without the side-by-side pictures of `enhance --compare`."""
     return [image for image in _images_in(location) if not is_comparison(Path(image.path))]
 
 
 def _images_in(location: Path | None) -> list[StoredImage]:
+    """List the images in a folder or an LMDB, and print the names of any other files."""
     if not location:
         return []
     images, others = list_images_below(location)
@@ -47,6 +50,7 @@ def _images_in(location: Path | None) -> list[StoredImage]:
 
 
 def _scaled(images: list[StoredImage], bits: int | None, location: Path | None) -> list[StoredImage]:
+    """Return the images to be read at a depth of `bits`, and tell the user if that is a sensor's depth."""
     if images and bits in SENSOR_BITS:
         print(f"Any 16-bit pictures in {location} are taken to use {bits} of their bits.")
     return [at_depth(image, bits) for image in images]

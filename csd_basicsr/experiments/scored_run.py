@@ -14,18 +14,21 @@ from csd_basicsr.runs.scores import write_scores
 from csd_basicsr.runs.summaries import ImageRecord, Summary
 from csd_basicsr.storage.locks import owning
 
-SAME_SCORE = 1e-4  # relative; a learned metric's last digits depend on the device
+SCORE_TOLERANCE = 1e-4  # relative; a learned metric's last digits depend on the device
 
 
 class ScoredRun:
-    """`roots` has the folders of one data set, as `dataroot_results`, `dataroot_gt` and `dataroot_lq`."""
+    """A folder under results/ to which the scores of one data set are about to be added.
+
+    `roots` has the folders of that data set, as `dataroot_results`, `dataroot_gt` and `dataroot_lq`.
+    """
 
     def __init__(self, name: str, roots: dict[str, str]) -> None:
         self.name = name
         self.roots = roots
         paths = run_paths(Path.cwd(), name, is_train=False)
         self.folder = Path(paths["log"])
-        # The code for runs' folders and records looks for these in a test's options.
+        # These stand in for a test's options, in the functions that open a run's folder and record the run.
         self.opt: dict[str, Any] = {
             "name": name,
             "root_path": str(Path.cwd()),
@@ -42,7 +45,8 @@ class ScoredRun:
         if not self.folder.exists():
             return True
         results = Path(self.roots["dataroot_results"]).resolve()
-        return any(Path(roots["dataroot_results"]).resolve() == results for roots in self._scored_sets().values())
+        scored_before = (Path(roots["dataroot_results"]).resolve() for roots in self._scored_sets().values())
+        return results in scored_before
 
     def add(self, summary: Summary) -> Summary:
         """Record a set's scores, and return them with those that the same pictures had before.
@@ -52,14 +56,17 @@ class ScoredRun:
         scored_sets = self._scored_sets()
         roots = self.roots
         earlier = self._summary_of(summary.data_set) if scored_sets else None
-        if earlier and _extends(summary, earlier):
+        if earlier and _can_merge(summary, earlier):
             summary = _merged(summary, earlier)
             roots = scored_sets.get(summary.data_set, {}) | roots
         elif earlier or not scored_sets:
+            # These scores conflict with earlier ones, or the folder is new or is not from `basicsr score`.
             open_folder(self.opt, done=0)
             scored_sets = {}
-        record_run({"name": self.name, "scored": scored_sets | {summary.data_set: roots}}, self.opt)
-        scores = {name: entry.scores for name, entry in summary.images.items()}
+
+        scored_sets = scored_sets | {summary.data_set: roots}
+        record_run({"name": self.name, "scored": scored_sets}, self.opt)
+        scores = {name: image.scores for name, image in summary.images.items()}
         write_scores(self.folder / "scores" / f"{summary.data_set}.csv", scores)
         summary.write(self.folder)
         return summary
@@ -77,8 +84,9 @@ class ScoredRun:
 
 @contextmanager
 def owning_run(name: str | None, default_names: Iterable[str], roots: dict[str, str]) -> Iterator[ScoredRun]:
-    """Own the run of that name or, without a name, the first of the defaults that is not another method's."""
-    for candidate in [name] if name else default_names:
+    """Lock the run of that name or, without a name, the first of the defaults that is not another method's."""
+    candidates = [name] if name else default_names
+    for candidate in candidates:
         run = ScoredRun(candidate, roots)
         with owning(run.folder):
             if name or run.is_free():
@@ -87,7 +95,7 @@ def owning_run(name: str | None, default_names: Iterable[str], roots: dict[str, 
                 return
 
 
-def _extends(summary: Summary, earlier: Summary) -> bool:
+def _can_merge(summary: Summary, earlier: Summary) -> bool:
     """Say whether both are of the same pictures, and agree wherever they have the same metric."""
     shared_metrics = summary.metrics.keys() & earlier.metrics.keys()
     if any(summary.metrics[name]["convention"] != earlier.metrics[name]["convention"] for name in shared_metrics):
@@ -97,37 +105,51 @@ def _extends(summary: Summary, earlier: Summary) -> bool:
     return all(map(_agree, summary.images.values(), earlier.images.values(), strict=True))
 
 
-def _agree(entry: ImageRecord, earlier: ImageRecord) -> bool:
-    if entry.picture_checksum != earlier.picture_checksum:
+def _agree(image: ImageRecord, earlier: ImageRecord) -> bool:
+    """Say whether two records are of the same result, and differ in nothing that both of them have."""
+    if image.picture_checksum != earlier.picture_checksum:
         return False
-    partners = (entry.source_checksum, earlier.source_checksum), (entry.reference_checksum, earlier.reference_checksum)
-    if any(None not in (now, before) and now != before for now, before in partners):
+    if _known_to_differ(image.source_checksum, earlier.source_checksum):
         return False
-    shared_metrics = entry.scores.keys() & earlier.scores.keys()
-    return all(_is_same_score(entry.scores[name], earlier.scores[name]) for name in shared_metrics)
+    if _known_to_differ(image.reference_checksum, earlier.reference_checksum):
+        return False
+    shared_metrics = image.scores.keys() & earlier.scores.keys()
+    return all(_is_same_score(image.scores[name], earlier.scores[name]) for name in shared_metrics)
+
+
+def _known_to_differ(checksum: int | None, other: int | None) -> bool:
+    return checksum is not None and other is not None and checksum != other
 
 
 def _is_same_score(score: float, other: float) -> bool:
-    return math.isclose(score, other, rel_tol=SAME_SCORE) or (math.isnan(score) and math.isnan(other))
+    if math.isnan(score) and math.isnan(other):
+        return True
+    return math.isclose(score, other, rel_tol=SCORE_TOLERANCE)
 
 
 def _merged(summary: Summary, earlier: Summary) -> Summary:
-    """Both list the images in the order of the results' names. Either may lack the inputs or the references."""
-    entries = map(_merged_entry, summary.images.values(), earlier.images.values(), strict=True)
-    names = earlier.images if earlier.inputs and not summary.inputs else summary.images
+    """Return one summary with the scores of both.
+
+    Both list the images in the order of the results' names. Either may lack the inputs or the references.
+    """
+    images = map(_merged_image, summary.images.values(), earlier.images.values(), strict=True)
+    # Images are named after their inputs, where those were given.
+    keeps_earlier_names = earlier.inputs and not summary.inputs
+    names = earlier.images.keys() if keeps_earlier_names else summary.images.keys()
     return replace(
         summary,
         inputs=summary.inputs or earlier.inputs,
         references=summary.references or earlier.references,
         metrics=earlier.metrics | summary.metrics,
-        images=dict(zip(names, entries, strict=True)),
+        images=dict(zip(names, images, strict=True)),
     )
 
 
-def _merged_entry(entry: ImageRecord, earlier: ImageRecord) -> ImageRecord:
-    entry = replace(entry, scores=earlier.scores | entry.scores)
-    if not entry.source:
-        entry = replace(entry, source=earlier.source, source_checksum=earlier.source_checksum)
-    if not entry.reference:
-        entry = replace(entry, reference=earlier.reference, reference_checksum=earlier.reference_checksum)
-    return entry
+def _merged_image(image: ImageRecord, earlier: ImageRecord) -> ImageRecord:
+    """Return an image's record, with the scores, the input and the reference that only the earlier one has."""
+    image = replace(image, scores=earlier.scores | image.scores)
+    if not image.source:
+        image = replace(image, source=earlier.source, source_checksum=earlier.source_checksum)
+    if not image.reference:
+        image = replace(image, reference=earlier.reference, reference_checksum=earlier.reference_checksum)
+    return image

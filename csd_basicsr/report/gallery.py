@@ -3,7 +3,6 @@
 import base64
 import math
 from collections import defaultdict
-from collections.abc import Iterable
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -13,156 +12,239 @@ from csd_basicsr.errors import CSDError
 from csd_basicsr.media.bit_depth import ALL_BITS, SENSOR_BITS, with_all_bits
 from csd_basicsr.media.pixels import Pixels, shrunk, to_bytes
 from csd_basicsr.report.grouping import DataSet, Method
-from csd_basicsr.report.zoom import Region, most_detailed, strip
+from csd_basicsr.report.zoom import Region, contact_sheet, most_detailed
 from csd_basicsr.runs.checksums import has_checksum
 from csd_basicsr.runs.records import RunRecord
 from csd_basicsr.runs.summaries import SELF_ENSEMBLE, ImageRecord, Summary
 from csd_basicsr.storage.images import FileImage, LmdbImage, StoredImage, list_images_below
 
-MOST_SHOWN, LONGEST_SIDE = 15, 640
-Zooms = dict[str, tuple[int, ...]]  # by an image's name: left, top and side, in its pixels
+MAX_SHOWN = 15  # images of one data set, unless more have a chosen zoom
+LONGEST_SIDE = 640  # of an embedded picture
+JPEG_QUALITY = 88
+
+type Zooms = dict[str, tuple[int, int, int]]  # by an image's name: left, top and side, in its pixels
 
 
-class Result(NamedTuple):
-    method: str
-    scores: dict[str, float]
-    picture: str | None
-    is_lost: bool  # its file was replaced or removed after it was scored
+class MethodImage(NamedTuple):
+    """What one method recorded of one image."""
 
-
-class Scene(NamedTuple):
-    name: str
-    before: str | None
-    reference: str | None
-    results: list[Result]
-    region: Region | None
-    zoomed: str | None
-
-
-class Entry(NamedTuple):
     method: str
     run: RunRecord
     summary: Summary
     image: ImageRecord
 
 
+class ShownResult(NamedTuple):
+    """One method's result as the page shows it."""
+
+    method: str
+    scores: dict[str, float]
+    picture: str | None  # a data URL
+    is_lost: bool  # its file was replaced or removed after it was scored
+
+
+class GalleryRow(NamedTuple):
+    """One image as the page shows it. Its pictures are data URLs, or None where they are not at hand."""
+
+    name: str
+    input: str | None
+    reference: str | None
+    results: list[ShownResult]
+    region: Region | None
+    zoomed: str | None  # the region in every picture, side by side
+
+
 class Gallery:
-    """Of a method's seeds it shows the first."""
+    """The images of one data set, with every method's results. Of a method's seeds it shows the first.
+
+    Attributes:
+        images: What each method recorded, by the image's name in the gallery.
+        ranked_by: The metric that orders the images. It is the first run's first metric, or "" if that has none.
+    """
 
     def __init__(self, data_set: DataSet, methods: list[Method], zooms: Zooms) -> None:
-        self.name, self.zooms = data_set.name, zooms
-        self.listings: dict[Path, dict[str, StoredImage]] = {}
-        self.entries: dict[str, list[Entry]] = defaultdict(list)
-        self.names: dict[int | None, list[str]] = defaultdict(list)  # by the checksum of an input or a reference
-        for title, (run, *_) in methods:
-            for name, image in (summary.images if (summary := data_set.of(run)) else {}).items():
-                assert summary
-                self.entries[self._known_as(name, image, run)].append(Entry(title, run, summary, image))
-        metric, details = next(iter(data_set.summaries[0][1].metrics.items()), ("", {"better": None}))
-        self.ranked_by, self.sign = metric.removesuffix(SELF_ENSEMBLE), -1 if details["better"] == "lower" else 1
+        self.name = data_set.name
+        self.zooms = zooms
+        self.images: dict[str, list[MethodImage]] = defaultdict(list)
+        self._names_by_checksum: dict[int, list[str]] = defaultdict(list)  # of an input or a reference
+        self._listings: dict[Path, dict[str, StoredImage]] = {}  # of the folders that have been read
 
-    def _known_as(self, name: str, image: ImageRecord, run: RunRecord) -> str:
-        """Runs may call one image by different names, and several images may have one reference."""
-        checksums = list(filter(None, (image.source_checksum, image.reference_checksum)))
-        alike = next(filter(None, map(self.names.get, checksums)), [])
-        free = [other for other in alike if all(entry.run is not run for entry in self.entries[other])]
-        known = free[0] if free and name not in free else name
+        for method in methods:
+            run = method.runs[0]
+            if summary := data_set.summary_of(run):
+                for name, image in summary.images.items():
+                    self._add(name, MethodImage(method.name, run, summary, image))
+
+        _, first_summary = data_set.summaries[0]
+        self.ranked_by = ""
+        self._is_lower_better = False
+        if first_summary.metrics:
+            metric, details = next(iter(first_summary.metrics.items()))
+            self.ranked_by = metric.removesuffix(SELF_ENSEMBLE)
+            self._is_lower_better = details["better"] == "lower"
+
+    def rows(self) -> list[GalleryRow]:
+        """Return the images to show: first those with a chosen zoom, and then by the worst score of any method."""
+
+        def rank(name: str) -> tuple[bool, float]:
+            worst = min(self._quality(record.image) for record in self.images[name])
+            return name not in self.zooms, worst
+
+        ranked = sorted(self.images, key=rank)
+        zoomed_names = self.zooms.keys() & self.images.keys()
+        count = max(MAX_SHOWN, len(zoomed_names))
+        return [self._row(name) for name in ranked[:count]]
+
+    def _add(self, name: str, record: MethodImage) -> None:
+        """File a record with the other runs' records of the same image, whatever those runs call it."""
+        image = record.image
+        checksums = [checksum for checksum in (image.source_checksum, image.reference_checksum) if checksum]
+        # Several images may share one reference, so skip those that this run has filled already.
+        candidates = [other for other in self._names_with(checksums) if not self._has_record(other, record.run)]
+        if candidates and name not in candidates:
+            name = candidates[0]
+
+        self.images[name].append(record)
         for checksum in checksums:
-            self.names[checksum].append(known)
-        return known
+            self._names_by_checksum[checksum].append(name)
 
-    def scenes(self) -> list[Scene]:
-        """Those with a chosen zoom, and then by the worst score that any method got."""
-        ranked = sorted(
-            self.entries, key=lambda name: (name not in self.zooms, min(map(self._merit, self.entries[name])))
-        )
-        return [self._scene(name) for name in ranked[: max(MOST_SHOWN, len(self.zooms.keys() & self.entries.keys()))]]
+    def _names_with(self, checksums: list[int]) -> list[str]:
+        """Return the names of the images that have the first of these checksums that has been seen."""
+        for checksum in checksums:
+            if names := self._names_by_checksum.get(checksum):
+                return names
+        return []
 
-    def _merit(self, entry: Entry) -> float:
-        """An undefined score is the worst of all."""
-        scores = entry.image.scores
-        score = self.sign * scores.get(self.ranked_by, scores.get(self.ranked_by + SELF_ENSEMBLE, self.sign * math.inf))
-        return -math.inf if math.isnan(score) else score
+    def _has_record(self, name: str, run: RunRecord) -> bool:
+        return any(record.run is run for record in self.images[name])
 
-    def _scene(self, name: str) -> Scene:
-        entries = self.entries[name]
-        before = _first_unchanged(map(self._input, entries))
-        reference = _first_unchanged(map(self._reference, entries))
-        results = [(each, _unchanged(_saved(each), each.image.picture_checksum)) for each in entries]
-        captioned = [("Input", before), *((each.method, pixels) for each, pixels in results), ("Reference", reference)]
-        present = [(caption, pixels) for caption, pixels in captioned if pixels is not None]
-        region = zoomed = None
-        if any(pixels is not None for _, pixels in results):
-            chosen = self.zooms.get(name)
-            region = Region.at(present[0][1], *chosen) if chosen else most_detailed(present[-1][1])
-            zoomed = _address("png", strip([(caption, region.cut_from(pixels)) for caption, pixels in present]))
-        shown = [_result(each, pixels) for each, pixels in results]
-        return Scene(name, _embedded(before), _embedded(reference), shown, region, zoomed)
+    def _quality(self, image: ImageRecord) -> float:
+        """Return the score to rank by, signed so that lower is worse. An undefined score is the worst of all."""
+        for metric in (self.ranked_by, self.ranked_by + SELF_ENSEMBLE):
+            if metric in image.scores:
+                score = image.scores[metric]
+                if math.isnan(score):
+                    return -math.inf
+                return -score if self._is_lower_better else score
+        return math.inf  # a method without this metric has no say in the order
 
-    def _input(self, entry: Entry) -> Pixels | None:
-        stored = self._stored(entry.run, entry.summary.inputs, entry.image.source)
-        return _unchanged(stored, entry.image.source_checksum)
+    def _row(self, name: str) -> GalleryRow:
+        records = self.images[name]
+        dark = self._find_input(records)
+        reference = self._find_reference(records)
 
-    def _reference(self, entry: Entry) -> Pixels | None:
-        stored = self._stored(entry.run, entry.summary.references, entry.image.reference)
-        return _unchanged(stored, entry.image.reference_checksum)
+        results = []
+        captioned = []
+        for record in records:
+            pixels = _scored_pixels(_result_file(record), record.image.picture_checksum)
+            results.append(_shown_result(record, pixels))
+            if pixels is not None:
+                captioned.append((record.method, pixels))
 
-    def _stored(self, run: RunRecord, root: str | None, path: str | None) -> StoredImage | None:
-        """By its key in an LMDB, or by the end of its path. None if the data set is no longer at hand."""
-        if not (root and path):
+        region = None
+        zoomed = None
+        if captioned:
+            if dark is not None:
+                captioned.insert(0, ("Input", dark))
+            if reference is not None:
+                captioned.append(("Reference", reference))
+            region = self._zoom_region(name, [pixels for _, pixels in captioned])
+            crops = [(caption, region.cut_from(pixels)) for caption, pixels in captioned]
+            zoomed = _data_url("png", contact_sheet(crops))
+        return GalleryRow(name, _jpeg_url(dark), _jpeg_url(reference), results, region, zoomed)
+
+    def _zoom_region(self, name: str, pictures: list[Pixels]) -> Region:
+        """Return the region to enlarge. `pictures` start with the input and end with the reference, if at hand."""
+        if name in self.zooms:
+            left, top, side = self.zooms[name]
+            return Region.from_pixels(pictures[0], left, top, side)
+        return most_detailed(pictures[-1])
+
+    def _find_input(self, records: list[MethodImage]) -> Pixels | None:
+        """Return an image's input, from the first run whose data still has it unchanged."""
+        for record in records:
+            stored = self._find_stored(record.run, record.summary.inputs, record.image.source)
+            pixels = _scored_pixels(stored, record.image.source_checksum)
+            if pixels is not None:
+                return pixels
+        return None
+
+    def _find_reference(self, records: list[MethodImage]) -> Pixels | None:
+        """Return an image's reference, from the first run whose data still has it unchanged."""
+        for record in records:
+            stored = self._find_stored(record.run, record.summary.references, record.image.reference)
+            pixels = _scored_pixels(stored, record.image.reference_checksum)
+            if pixels is not None:
+                return pixels
+        return None
+
+    def _find_stored(self, run: RunRecord, root: str | None, path: str | None) -> StoredImage | None:
+        """Find an image by its key in an LMDB, or by the end of its path. Return None if it is no longer there."""
+        if not root or not path:
             return None
-        if (folder := run.working_directory / root) not in self.listings:
-            self.listings[folder] = _listing(folder)
+        folder = run.working_directory / root
+        if folder not in self._listings:
+            self._listings[folder] = _images_by_path(folder)
+
         parts = PurePath(path).parts
-        endings = ("/".join(parts[start:]) for start in range(len(parts)))
-        return next(filter(None, map(self.listings[folder].get, endings)), None)
+        for start in range(len(parts)):  # the longest ending first
+            ending = "/".join(parts[start:])
+            if image := self._listings[folder].get(ending):
+                return image
+        return None
 
 
-def _listing(folder: Path) -> dict[str, StoredImage]:
+def _images_by_path(folder: Path) -> dict[str, StoredImage]:
+    """Return a data set's images, by their LMDB keys or their paths inside the folder. One that is gone has none."""
     try:
         images, _ = list_images_below(folder)
     except CSDError, OSError:
         return {}
-    return {
-        image.path if isinstance(image, LmdbImage) else Path(image.path).relative_to(folder).as_posix(): image
-        for image in images
-    }
+    by_path: dict[str, StoredImage] = {}
+    for image in images:
+        if isinstance(image, LmdbImage):
+            by_path[image.path] = image
+        else:
+            by_path[Path(image.path).relative_to(folder).as_posix()] = image
+    return by_path
 
 
-def _saved(entry: Entry) -> StoredImage | None:
-    file = entry.run.folder / (entry.image.picture or "")
+def _result_file(record: MethodImage) -> StoredImage | None:
+    """Return the picture that a run saved of its result, if that file is still there."""
+    if not record.image.picture:
+        return None
+    file = record.run.folder / record.image.picture
     return FileImage(file.name, str(file), file) if file.is_file() else None
 
 
-def _unchanged(image: StoredImage | None, recorded: int | None) -> Pixels | None:
+def _scored_pixels(image: StoredImage | None, checksum: int | None) -> Pixels | None:
     """Return the pixels that were scored, or None if they are gone. Earlier versions recorded no checksum."""
+    if not image:
+        return None
     try:
-        pixels = image.pixels() if image else None
+        stored_pixels = image.pixels()
     except CSDError:
         return None
+    for bits in (ALL_BITS, *SENSOR_BITS):  # its set may have been scaled from fewer bits
+        pixels = to_bytes(with_all_bits(stored_pixels, bits))
+        if checksum is None or has_checksum(pixels, checksum):
+            return pixels
+    return None
+
+
+def _shown_result(record: MethodImage, pixels: Pixels | None) -> ShownResult:
+    is_lost = pixels is None and record.image.picture is not None
+    return ShownResult(record.method, record.image.scores, _jpeg_url(pixels), is_lost)
+
+
+def _jpeg_url(pixels: Pixels | None) -> str | None:
+    """Return a picture as a small JPEG in a data URL, or None for no picture."""
     if pixels is None:
         return None
-    # Its set may have been scaled from fewer bits.
-    readings = (to_bytes(with_all_bits(pixels, bits)) for bits in (ALL_BITS, *SENSOR_BITS))
-    return next((each for each in readings if recorded is None or has_checksum(each, recorded)), None)
+    small = shrunk(pixels, LONGEST_SIDE)
+    _, jpeg = cv2.imencode(".jpg", small, (cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY))
+    return _data_url("jpeg", jpeg.tobytes())
 
 
-def _first_unchanged(pictures: Iterable[Pixels | None]) -> Pixels | None:
-    return next((pixels for pixels in pictures if pixels is not None), None)
-
-
-def _result(entry: Entry, pixels: Pixels | None) -> Result:
-    is_lost = pixels is None and entry.image.picture is not None
-    return Result(entry.method, entry.image.scores, _embedded(pixels), is_lost)
-
-
-def _embedded(pixels: Pixels | None) -> str | None:
-    if pixels is None:
-        return None
-    return _address(
-        "jpeg", cv2.imencode(".jpg", shrunk(pixels, LONGEST_SIDE), (cv2.IMWRITE_JPEG_QUALITY, 88))[1].tobytes()
-    )
-
-
-def _address(kind: str, content: bytes) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+def _data_url(image_format: str, content: bytes) -> str:
+    return f"data:image/{image_format};base64,{base64.b64encode(content).decode()}"

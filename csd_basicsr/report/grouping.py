@@ -9,70 +9,100 @@ from csd_basicsr.runs.records import RunRecord
 from csd_basicsr.runs.seeds import are_seeds, hidden_difference, look_like_seeds
 from csd_basicsr.runs.summaries import SELF_ENSEMBLE, Summary
 
-SEED_AT_THE_END = re.compile(r"[-_ ]*seed[-_ ]*\d+$|[-_ ]s?\d+$")
+# The end of a name that numbers its seed, as in `base_seed0`, `base-s1` or `base_2`.
+SEED_SUFFIX = re.compile(r"[-_ ]*seed[-_ ]*\d+$|[-_ ]s?\d+$")
 
 
 class Method(NamedTuple):
+    """One row of the score table."""
+
     name: str
     runs: list[RunRecord]  # which differ only in their seeds
 
 
 @dataclass
 class DataSet:
+    """One set of images, with the summary of each run that was scored on it."""
+
     name: str
     summaries: list[tuple[RunRecord, Summary]]
 
-    def of(self, run: RunRecord) -> Summary | None:
-        return next((summary for owner, summary in self.summaries if owner is run), None)
+    def summary_of(self, run: RunRecord) -> Summary | None:
+        for owner, summary in self.summaries:
+            if owner is run:
+                return summary
+        return None
+
+    def accepts(self, run: RunRecord, summary: Summary) -> bool:
+        """Say whether a summary is of these images, and its run has no other summary here."""
+        if self.summary_of(run):
+            return False
+        return all(summary.has_the_images_of(other) for _, other in self.summaries)
 
 
-def methods(runs: list[RunRecord]) -> list[Method]:
+def group_methods(runs: list[RunRecord]) -> list[Method]:
+    """Gather the runs into methods. A run joins the first group of whose every run it is another seed."""
     groups: list[list[RunRecord]] = []
     for run in runs:
-        if group := next((group for group in groups if all(are_seeds(run, other) for other in group)), None):
-            group.append(run)
+        for group in groups:
+            if all(are_seeds(run, other) for other in group):
+                group.append(run)
+                break
         else:
             groups.append([run])
-    return [Method(_title(group), group) for group in groups]
+    return [Method(_method_name(group), group) for group in groups]
 
 
-def reasons_apart(methods: list[Method]) -> list[str]:
-    """Explain each pair of rows that a reader would take for seeds of one method."""
-    sentences = []
-    for first, second in combinations(methods, 2):
-        run, other = first.runs[0], second.runs[0]
-        is_marked = run.shortfall or other.shortfall  # its title says so
-        if not is_marked and look_like_seeds(run, other) and (difference := hidden_difference(run, other)):
-            sentences.append(f"{first.name} and {second.name} are not averaged as seeds, since {difference}.")
-    return sentences
-
-
-def _title(group: list[RunRecord]) -> str:
-    name = group[0].name
-    if len(group) > 1:
-        name = f"{SEED_AT_THE_END.sub('', name) or name} ({len(group)} seeds)"
-    if group[0].shortfall:
-        name = f"{name} (unfinished: {group[0].shortfall})"
-    is_ensemble = any(metric.endswith(SELF_ENSEMBLE) for each in group[0].summaries for metric in each.metrics)
-    return name + SELF_ENSEMBLE * is_ensemble
-
-
-def data_sets(runs: list[RunRecord]) -> list[DataSet]:
-    """Each is called as the first run calls it, with a number if other images have that name."""
-    found: list[DataSet] = []
+def group_data_sets(runs: list[RunRecord]) -> list[DataSet]:
+    """Gather the runs' summaries by their images. A set is called as its first run calls it, numbered if need be."""
+    data_sets: list[DataSet] = []
     for run in runs:
         for summary in run.summaries:
-            fitting = (
-                each
-                for each in found
-                if all(owner is not run and summary.has_the_images_of(other) for owner, other in each.summaries)
-            )
-            if not (data_set := next(fitting, None)):
-                found.append(data_set := DataSet(numbered(summary.data_set, [each.name for each in found]), []))
-            data_set.summaries.append((run, summary))
-    return found
+            for data_set in data_sets:
+                if data_set.accepts(run, summary):
+                    data_set.summaries.append((run, summary))
+                    break
+            else:
+                name = unused_name(summary.data_set, [data_set.name for data_set in data_sets])
+                data_sets.append(DataSet(name, [(run, summary)]))
+    return data_sets
 
 
-def numbered(name: str, taken: list[str]) -> str:
-    candidates = (f"{name} ({number})" if number > 1 else name for number in range(1, len(taken) + 2))
-    return next(candidate for candidate in candidates if candidate not in taken)
+def notes_on_unmerged_seeds(methods: list[Method]) -> list[str]:
+    """Explain each pair of rows that a reader would take for seeds of one method."""
+    notes = []
+    for first, second in combinations(methods, 2):
+        run = first.runs[0]
+        other = second.runs[0]
+        if run.unfinished_progress or other.unfinished_progress:
+            continue  # the row's name says so already
+        if not look_like_seeds(run, other):
+            continue
+        if difference := hidden_difference(run, other):
+            notes.append(f"{first.name} and {second.name} are not averaged as seeds, since {difference}.")
+    return notes
+
+
+def unused_name(name: str, taken: list[str]) -> str:
+    """Return the first of `name`, `name (2)`, `name (3)` and so on that is not taken."""
+    candidate = name
+    number = 1
+    while candidate in taken:
+        number += 1
+        candidate = f"{name} ({number})"
+    return candidate
+
+
+def _method_name(seeds: list[RunRecord]) -> str:
+    """Return the first run's name, marked if it has several seeds, is unfinished or used the self-ensemble."""
+    first = seeds[0]
+    name = first.name
+    if len(seeds) > 1:
+        stem = SEED_SUFFIX.sub("", name) or name
+        name = f"{stem} ({len(seeds)} seeds)"
+    if first.unfinished_progress:
+        name += f" (unfinished: {first.unfinished_progress})"
+    metrics = [metric for summary in first.summaries for metric in summary.metrics]
+    if any(metric.endswith(SELF_ENSEMBLE) for metric in metrics):
+        name += SELF_ENSEMBLE
+    return name

@@ -1,7 +1,9 @@
+"""Filling in `page.html` with the table, the curves and the galleries."""
+
 from importlib.resources import files
 from pathlib import Path
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, StrictUndefined, Template
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.report import curves, grouping, markup, tables
@@ -10,22 +12,38 @@ from csd_basicsr.runs.records import read_runs
 
 
 def render_report(folders: list[Path], zooms: Zooms) -> str:
+    """Return the HTML of one self-contained page that compares the runs in these folders."""
     runs = read_runs(folders)
-    methods, sets = grouping.methods(runs), grouping.data_sets(runs)
-    galleries = [Gallery(data_set, methods, zooms) for data_set in sets]
-    if unknown := zooms.keys() - {name for gallery in galleries for name in gallery.entries}:
-        raise CSDError(f"--zoom names {', '.join(sorted(unknown))}, which is in none of the data sets.")
-    columns = tables.score_columns(methods, sets, titles := tables.metric_titles(sets))
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    return environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8")).render(
+    methods = grouping.group_methods(runs)
+    data_sets = grouping.group_data_sets(runs)
+    galleries = [Gallery(data_set, methods, zooms) for data_set in data_sets]
+    _check_zooms(zooms, galleries)
+
+    metric_titles = tables.metric_titles(data_sets)
+    columns = tables.table_columns(methods, data_sets, metric_titles)
+    return _template().render(
         runs=runs,
         columns=columns,
-        spans=tables.spans(columns),
+        group_spans=tables.group_spans(columns),
         exports={"Markdown": markup.markdown(columns), "LaTeX": markup.latex(columns)},
-        titles=titles,
-        notes=[*grouping.reasons_apart(methods), *tables.omissions(sets)],
+        metric_titles=metric_titles,
+        notes=grouping.notes_on_unmerged_seeds(methods) + tables.notes_on_omitted_images(data_sets),
         charts=curves.charts(runs),
-        width=curves.WIDTH,
-        height=curves.HEIGHT,
+        chart_width=curves.WIDTH,
+        chart_height=curves.HEIGHT,
         galleries=galleries,
     )
+
+
+def _check_zooms(zooms: Zooms, galleries: list[Gallery]) -> None:
+    """Refuse a zoom into an image that no data set has."""
+    image_names = {name for gallery in galleries for name in gallery.images}
+    unknown = sorted(zooms.keys() - image_names)
+    if unknown:
+        raise CSDError(f"--zoom names {', '.join(unknown)}, which is in none of the data sets.")
+
+
+def _template() -> Template:
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    source = files(__package__).joinpath("page.html").read_text("utf-8")
+    return environment.from_string(source)

@@ -13,7 +13,7 @@ from csd_basicsr.weights import locate
 
 
 def file_digest(named: NamedFile) -> str:
-    """Pictures count by their pixels, and everything else by its bytes."""
+    """Return a digest of a file or a folder. Pictures count by their pixels, and everything else by its bytes."""
     path = Path(named.path) if named.is_pictures else locate(named.path)
     if path.is_dir():
         return _folder_digest(path)
@@ -23,7 +23,8 @@ def file_digest(named: NamedFile) -> str:
 
 
 def _folder_digest(folder: Path) -> str:
+    """Return a digest of the pixels of a folder's images or, failing that, of the bytes of all its files."""
     with suppress(CSDError):  # a plugin's data set may hold arrays, or files that only it can read
         return fingerprint(folder)[:DIGEST_LENGTH]
-    files = filter(Path.is_file, files_below(folder, unreadable=lambda _folder, _problem: None))
-    return digest_of([Content(file).digest for file in files])
+    paths = files_below(folder, unreadable=lambda _folder, _problem: None)
+    return digest_of([Content(path).digest for path in paths if path.is_file()])

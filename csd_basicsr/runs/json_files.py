@@ -1,4 +1,4 @@
-"""Reading a run's records, and writing numbers that JSON has no way to say."""
+"""Reading a run's JSON records, and storing NaN and the infinities, which JSON lacks."""
 
 import json
 import math
@@ -9,6 +9,7 @@ from csd_basicsr.errors import CSDError
 
 
 def read_json(path: Path, newest_format: int = 1) -> dict[str, Any]:
+    """Return a record, and refuse one whose format is newer than the caller can read."""
     record = json.loads(path.read_bytes())
     if record["format"] > newest_format:
         raise CSDError(f"{path} was written by a newer csd_basicsr; upgrade to read it.")
@@ -16,7 +17,7 @@ def read_json(path: Path, newest_format: int = 1) -> dict[str, Any]:
 
 
 def to_json_number(number: float) -> float | str:
-    """NaN and the infinities become "nan", "inf" and "-inf", which `float` reads back."""
+    """Return a finite number as it is, and any other as "nan", "inf" or "-inf", which `float` reads back."""
     return number if math.isfinite(number) else str(number)
 
 

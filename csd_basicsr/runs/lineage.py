@@ -14,8 +14,10 @@ from csd_basicsr.runs.json_files import read_json
 from csd_basicsr.storage.atomic import write_json, write_whole
 from csd_basicsr.user_plugins import Code
 
-FILE_NAME, CODE_FOLDER, FORMAT = "lineage.json", "code", 1
-DIGEST_LENGTH = 16
+FILE_NAME = "lineage.json"
+CODE_FOLDER = "code"
+FORMAT = 1
+DIGEST_LENGTH = 16  # hexadecimal digits
 
 
 @dataclass
@@ -23,7 +25,7 @@ class Stage:
     """A stretch of a run in which nothing changed. A run has several only if it was resumed with changes."""
 
     start: int  # the iteration that it went on from
-    recipe: str  # a digest of the options that decide the weights, but for the seed
+    recipe: str  # a digest of the options that decide the weights, except the seed
     files: dict[str, str]  # a digest of each data set's pixels and of each file of weights, by its option
     code: str | None  # a digest of the user's code, which is also the folder of its copy
 
@@ -39,6 +41,8 @@ class Training:
 
 @dataclass
 class Lineage:
+    """The content of `lineage.json`: a run's own stages and, for a test, the training of its checkpoint."""
+
     stages: list[Stage]
     training: Training | None = None
 
@@ -49,19 +53,27 @@ class Lineage:
         """Return the lineage of this run once it goes on with `stage`, which may start before its own end."""
         stages = [earlier for earlier in self.stages if earlier.start < stage.start]
         is_unchanged = bool(stages) and replace(stages[-1], start=stage.start) == stage
-        return Lineage(stages if is_unchanged else [*stages, stage])
+        if not is_unchanged:
+            stages.append(stage)
+        return Lineage(stages)
 
 
 def read_lineage(run_folder: Path) -> Lineage | None:
-    """Return None for a run of a version before 0.11."""
-    if not (run_folder / FILE_NAME).exists():
+    """Return a run's lineage, or None for a run of a version before 0.11, which recorded none."""
+    file = run_folder / FILE_NAME
+    if not file.exists():
         return None
-    record = read_json(run_folder / FILE_NAME, FORMAT)
-    lineage = Lineage([Stage(**stage) for stage in record["stages"]])
-    if training := record["training"]:
-        stages = training["stages"] and [Stage(**stage) for stage in training["stages"]]
-        lineage.training = Training(training["options"], stages, training["iteration"])
-    return lineage
+    record = read_json(file, FORMAT)
+    stages = [Stage(**stage) for stage in record["stages"]]
+    training = _training_from(record["training"]) if record["training"] else None
+    return Lineage(stages, training)
+
+
+def _training_from(record: dict[str, Any]) -> Training:
+    stages = record["stages"]
+    if stages:
+        stages = [Stage(**stage) for stage in stages]
+    return Training(record["options"], stages, record["iteration"])
 
 
 def copy_lineage(source: Path, target: Path) -> None:
@@ -73,16 +85,24 @@ def copy_lineage(source: Path, target: Path) -> None:
 
 
 def keep_code(code: Code, run_folder: Path) -> None:
+    """Save a copy of the user's code in the run's folder, under its digest."""
+    folder = run_folder / CODE_FOLDER / str(code_digest(code))
     for name, content in code.items():
-        write_whole(run_folder / CODE_FOLDER / str(code_digest(code)) / name, content)
+        write_whole(folder / name, content)
 
 
 def code_digest(code: Code) -> str | None:
-    # Git may give one file other line endings on another system.
-    digests = {name: hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest() for name, content in code.items()}
-    return digest_of(digests) if code else None
+    """Return one digest of all the files of the user's code, or None if there are none."""
+    if not code:
+        return None
+    digests = {}
+    for name, content in code.items():
+        normalised = content.replace(b"\r\n", b"\n")  # Git may give a file other line endings on another system
+        digests[name] = hashlib.sha256(normalised).hexdigest()
+    return digest_of(digests)
 
 
-def digest_of(value: Any) -> str:
+def digest_of(value: object) -> str:
+    """Return a short digest of plain data, which does not depend on the order of its keys."""
     text = json.dumps(value, sort_keys=True, default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:DIGEST_LENGTH]

@@ -8,23 +8,30 @@ type Options = dict[str, Any]
 
 
 class NamedFile(NamedTuple):
-    keys: tuple[Any, ...]  # the way to it through the options
+    """A file or a folder that one option names."""
+
+    keys: tuple[Any, ...]  # the keys and list positions that lead to the option
     path: str
 
     @property
     def option(self) -> str:
-        """Its name for `--force_yml`, such as `datasets:train:dataroot_lq`."""
+        """The option's name for `--force_yml`, such as `datasets:train:dataroot_lq`."""
         return ":".join(map(str, self.keys))
 
     @property
     def is_pictures(self) -> bool:
+        """Whether the option names images, rather than weights or a list of files."""
         return _names_pictures(str(self.keys[-1]))
 
 
-def named_files(section: Any, keys: tuple[Any, ...] = ()) -> Iterator[NamedFile]:
-    if isinstance(section, dict | list):
-        for key, value in section.items() if isinstance(section, dict) else enumerate(section):
+def named_files(section: object, keys: tuple[Any, ...] = ()) -> Iterator[NamedFile]:
+    """Yield every file that the options name, or that the part of them at `keys` does."""
+    if isinstance(section, dict):
+        for key, value in section.items():
             yield from named_files(value, (*keys, key))
+    elif isinstance(section, list):
+        for position, item in enumerate(section):
+            yield from named_files(item, (*keys, position))
     elif section and isinstance(section, str) and _names_a_file(str(keys[-1])):
         yield NamedFile(keys, section)
 
@@ -54,4 +61,6 @@ def _names_pictures(key: str) -> bool:
 
 
 def _names_a_file(key: str) -> bool:
-    return _names_pictures(key) or key.startswith(("pretrain", "resume_state", "meta_info")) or key.endswith("weights")
+    if _names_pictures(key):
+        return True
+    return key.startswith(("pretrain", "resume_state", "meta_info")) or key.endswith("weights")

@@ -16,8 +16,9 @@ from hypothesis import strategies as st
 from support import LITE, OPTIONS, QUICK, checkpoint, read_scores, resolved_options, script, write_pairs
 
 from csd_basicsr.cli import main
-from csd_basicsr.experiments import run, time_budget
+from csd_basicsr.experiments import time_budget
 from csd_basicsr.experiments.ablations import rows_of
+from csd_basicsr.experiments.run import _Processes, finish
 from csd_basicsr.host.options.option_file import OptionFile
 from csd_basicsr.host.sampler import phases_of
 
@@ -92,8 +93,8 @@ def begun(basicsr, monkeypatch):
             (future := Future()).set_result(work(*arguments))
             return future
 
-    monkeypatch.setattr(run._Processes, "call", call)
-    monkeypatch.setattr(run, "ThreadPoolExecutor", OneThread)
+    monkeypatch.setattr(_Processes, "call", call)
+    monkeypatch.setattr("csd_basicsr.experiments.run.ThreadPoolExecutor", OneThread)
     monkeypatch.setattr(sys, "path", sys.path.copy())
     for seed, part in enumerate(("our485", "eval15")):
         write_pairs(f"source/{part}", 4, seed=seed)
@@ -128,12 +129,12 @@ def test_a_grid_refuses_seeds_on_other_data_or_code(change, part, begun, basicsr
 
 @pytest.mark.parametrize(("change", "part"), CHANGES)
 def test_a_change_while_a_grid_is_at_work_gives_no_table(change, part, begun, basicsr, monkeypatch):
-    def finish(runs, jobs):
+    def change_and_finish(runs, jobs):
         change(part)
-        return run.finish(runs, jobs)
+        return finish(runs, jobs)
 
     table = Path("results/grid/table.md").read_text()
-    monkeypatch.setattr("csd_basicsr.experiments.grid.finish", finish)
+    monkeypatch.setattr("csd_basicsr.experiments.grid.finish", change_and_finish)
     assert "cannot share a table" in basicsr(*begun, status=1).err
     assert Path("results/grid/table.md").read_text() == table
 
@@ -142,7 +143,7 @@ def test_a_grid_stops_once_its_option_file_is_edited(begun, basicsr, monkeypatch
     def call(*_arguments):
         Path("train.yml").write_text(LITE.read_text().replace("use_hflip: true", "use_hflip: false"))
 
-    monkeypatch.setattr(run._Processes, "call", call)
+    monkeypatch.setattr(_Processes, "call", call)
     assert "was edited meanwhile" in basicsr(*begun, status=1).err
 
 
@@ -200,7 +201,7 @@ def test_a_budget_is_used_but_not_passed(path, seconds):
     unscaled = whole(file.options)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(time_budget, "training_step", lambda _options: None)
-        patch.setattr(time_budget, "_timed", cost)
+        patch.setattr(time_budget, "_step_seconds", cost)
         fit = time_budget.fit(file.options, seconds)
     for override in fit.overrides:
         file.override(override)
