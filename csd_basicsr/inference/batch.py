@@ -1,6 +1,6 @@
 """Working through a plan: several small photos at a time, and large ones and clips alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from csd_basicsr.errors import CSDError
@@ -9,57 +9,73 @@ from csd_basicsr.inference.enhance_image import enhance_image
 from csd_basicsr.inference.enhancer import Enhancer
 from csd_basicsr.inference.jobs import Job
 from csd_basicsr.inference.outcomes import Outcome
-from csd_basicsr.media.formats import VideoFormat, format_named
+from csd_basicsr.media.formats import VideoFormat, format_named, is_video
 from csd_basicsr.media.frames import MOST_PIXELS, TooLargeError
 from csd_basicsr.tuning.allocator import release_freed_memory
 from csd_basicsr.tuning.machine import cpu_threads, limit_threads, limit_torch
 
-MOST_WORKERS = 4
+MOST_PHOTO_WORKERS = 4
 SHARED_PIXELS = 26_000_000  # in all the photos that are open at once
 
 
 def run_jobs(enhancer: Enhancer, jobs: Sequence[Job]) -> Iterator[Outcome]:
-    alone = [job for job in jobs if _is_video(job)]
-    photos, threads = [job for job in jobs if not _is_video(job)], cpu_threads()
-    if (workers := min(len(photos), threads, MOST_WORKERS)) < 2:
-        alone = photos + alone
+    """Do the jobs, and yield what became of each. A file that fails does not stop the others."""
+    clips = [job for job in jobs if is_video(job.source)]
+    photos = [job for job in jobs if not is_video(job.source)]
+    workers = min(len(photos), cpu_threads(), MOST_PHOTO_WORKERS)
+    if workers > 1:
+        too_large = yield from _run_in_parallel(enhancer, photos, workers)
+        one_by_one = clips + too_large
     else:
-        # Codecs use one core, so whole photos side by side beat one photo on every core.
-        pool = ThreadPoolExecutor(workers, initializer=limit_threads, initargs=(threads // workers,))
-        try:
-            futures = [pool.submit(_attempt, enhancer, job, SHARED_PIXELS // workers) for job in photos]
-            for job, future in zip(photos, futures, strict=True):
-                if isinstance(future.exception(), TooLargeError):
-                    alone.append(job)
-                else:
-                    yield future.result()
-        finally:
-            pool.shutdown(cancel_futures=True)
-            limit_torch(threads)  # a worker's limit would hold for new threads too
-    for job in alone:
+        one_by_one = photos + clips
+    for job in one_by_one:
         release_freed_memory()
-        yield _attempt(enhancer, job, MOST_PIXELS)
+        yield _run_job(enhancer, job, MOST_PIXELS)
 
 
-def _is_video(job: Job) -> bool:
-    return isinstance(format_named(job.source), VideoFormat)
+def _run_in_parallel(enhancer: Enhancer, photos: list[Job], workers: int) -> Generator[Outcome, None, list[Job]]:
+    """Yield the outcomes of the photos that fit a worker's share of the memory, and return the other photos.
+
+    Codecs use one core, so whole photos side by side are faster than one photo on every core.
+    """
+    threads = cpu_threads()
+    too_large = []
+    pool = ThreadPoolExecutor(workers, initializer=limit_threads, initargs=(threads // workers,))
+    try:
+        futures = [pool.submit(_run_job, enhancer, job, SHARED_PIXELS // workers) for job in photos]
+        for job, future in zip(photos, futures, strict=True):
+            if isinstance(future.exception(), TooLargeError):
+                too_large.append(job)
+            else:
+                yield future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+        limit_torch(threads)  # a worker's limit would hold for new threads too
+    return too_large
 
 
-def _attempt(enhancer: Enhancer, job: Job, pixel_limit: int) -> Outcome:
+def _run_job(enhancer: Enhancer, job: Job, pixel_limit: int) -> Outcome:
+    """Do one job, and return any error as its outcome. Only a photo that is too large to share the memory raises."""
     try:
         with claimed(job) as claim:
             if not (claim.needs_result or claim.needs_comparison):
-                return claim.done_before()
-            if isinstance(kind := format_named(job.source), VideoFormat):
+                return claim.finish_done_before()
+            source_format = format_named(job.source)
+            if isinstance(source_format, VideoFormat):
                 from csd_basicsr.inference.enhance_video import enhance_video  # PyAV is slow to import
 
-                return enhance_video(enhancer, claim, kind)
+                return enhance_video(enhancer, claim, source_format)
             return enhance_image(enhancer, claim, pixel_limit)
-    except MemoryError:
-        problem = "there is not enough memory for it"
     except Exception as error:  # codecs raise all sorts, and one file must not stop the rest
         if isinstance(error, TooLargeError) and pixel_limit < MOST_PIXELS:
             raise  # it must wait until no other is open
-        is_explained = isinstance(error, CSDError | OSError)
-        problem = getattr(error, "strerror", None) or (str(error) if is_explained else repr(error))
-    return Outcome(job.source, "failed", problem=problem)
+        return Outcome(job.source, "failed", problem=_explanation(error))
+
+
+def _explanation(error: Exception) -> str:
+    """Return what to tell the user about a file that failed."""
+    if isinstance(error, MemoryError):
+        return "there is not enough memory for it"
+    if system_message := getattr(error, "strerror", None):
+        return system_message
+    return str(error) if isinstance(error, CSDError | OSError) else repr(error)

@@ -1,4 +1,4 @@
-"""A job's outputs, owned while they are made."""
+"""Writing a job's files, under locks that keep other commands from writing the same ones."""
 
 import shutil
 from collections.abc import Collection, Iterator
@@ -13,12 +13,23 @@ from csd_basicsr.inference.outcomes import Outcome
 from csd_basicsr.storage.atomic import explained, make_durable
 from csd_basicsr.storage.locks import owning
 
-FINE = 1.5  # a file that the model would change by fewer grey levels is better off as it is
-PLAINLY_FINE = FINE / 2  # a sample that changes by less speaks for its whole picture
+
+@contextmanager
+def claimed(job: Job) -> Iterator[Claim]:
+    """Wait for any other command that is making the same files, and then see what is left to do."""
+    any_sidecar = job.result.with_suffix(".xmp")  # one lock for those of all results that share this stem
+    paths = [any_sidecar, job.result]
+    if job.comparison:
+        paths.append(job.comparison)
+    with ExitStack() as locks:
+        for path in paths:
+            with explained(job.result):
+                locks.enter_context(owning(path, wait=True))
+        yield Claim(job)
 
 
 class Claim:
-    """What is left to do of a job.
+    """What is left to do of a job whose locks we hold. One of the `finish_` methods ends it.
 
     Nothing in the output changes until the result is whole. Then the earlier result's companions go, the result takes
     its name, and its own companions follow. So a kill can leave one missing, for the next run to add, but none wrong.
@@ -27,17 +38,22 @@ class Claim:
     def __init__(self, job: Job) -> None:
         self.job = job
         self.origin = job.origin()
-        self.needs_result, self.needs_comparison, sidecars = job.remaining(self.origin)
+        remaining = job.remaining(self.origin)
+        self.needs_result = remaining.result
+        self.needs_comparison = remaining.comparison
         self.comparison: bytes | None = None  # for whoever enhances the job to fill in, if it is needed
+
+        sidecars = remaining.sidecars
         self._outdated: list[Path] = []
-        if job.request.overwrite or not self.origin.has_made(job.result):
+        if job.options.overwrite or not self.origin.has_made(job.result):
             sidecars = job.companions.sidecars_for_new_result(self.origin)
             self._outdated = job.companions.outdated(self.origin)
-        self._sidecars = {sidecar.copy: sidecar_origin(sidecar, overwrite=True) for sidecar in sidecars}
+        self._sidecar_origins = {sidecar.copy: sidecar_origin(sidecar, overwrite=True) for sidecar in sidecars}
         self._sidecar_contents = {sidecar.copy: sidecar.source.read_bytes() for sidecar in sidecars}
 
     @contextmanager
-    def result(self) -> Iterator[BinaryIO]:
+    def writing_result(self) -> Iterator[BinaryIO]:
+        """Yield a file that takes the result's name if the block ends without an error."""
         has_sidecar = bool(self.job.companions.sidecars)
         with self.origin.writing(self.job.result, {"role": "result", "has_sidecar": has_sidecar}) as file:
             yield file
@@ -47,44 +63,45 @@ class Claim:
                 self.origin.check_again(self.job.result)
                 _remove(earlier)
 
-    def as_it_is(self, change: float) -> Outcome:
-        """Finish the job of a file that needs nothing."""
-        if self.job.request.skip_fine:
+    def finish_unchanged(self, change: float) -> Outcome:
+        """Finish the job of a file that is fine as it is: copy it, or leave it out if the command asks for that."""
+        if self.job.options.skip_fine:
             self._leave_out()
-            return Outcome(self.job.source, "fine", None, change)
+            return Outcome(self.job.source, "fine", result=None, change=change)
         if self.needs_result:
-            with self.result() as file, self.job.source.open("rb") as source:
+            with self.writing_result() as file, self.job.source.open("rb") as source:
                 shutil.copyfileobj(source, file)
-        return self.written(change, (), is_fine=True)
+        return self.finish_written(change, is_fine=True)
 
-    def written(self, change: float, left_out: Collection[str], is_fine: bool = False) -> Outcome:
-        """Finish a job whose result is in place."""
+    def finish_written(self, change: float, is_fine: bool, left_out: Collection[str] = ()) -> Outcome:
+        """Finish a job whose result is in place. `left_out` names what the input has, and the result lacks."""
         self._write_companions()
         return Outcome(self.job.source, "fine" if is_fine else "brightened", self.job.result, change, left_out)
 
-    def done_before(self) -> Outcome:
+    def finish_done_before(self) -> Outcome:
         """Finish a job that needs neither a result nor a comparison."""
         self._write_companions()
-        return self.job.done()
+        return self.job.outcome_if_done()
 
     def _leave_out(self) -> None:
-        """An earlier result under this name stays only if it is of the same input and settings."""
+        """Write no result, and remove an earlier one under its name unless that is of the same input and settings."""
         _remove(self._earlier_companions())
         if not self.origin.has_made(self.job.result):
             RESULT.remove(self.job.result)
             _remove(self.job.companions.orphans())
-            self._sidecars.clear()
+            self._sidecar_origins.clear()
         self._write_companions()
 
     def _earlier_companions(self) -> list[Path]:
-        coming = dict(self._sidecars)
+        """Return the companions that must go before the result changes: outdated ones, and those to be replaced."""
+        to_write = self._sidecar_origins.copy()
         if self.job.comparison:
-            coming[self.job.comparison] = self.origin
-        replaced = [path for path, origin in coming.items() if path.exists() and not origin.has_made(path)]
+            to_write[self.job.comparison] = self.origin
+        replaced = [path for path, origin in to_write.items() if path.exists() and not origin.has_made(path)]
         return self._outdated + replaced
 
     def _write_companions(self) -> None:
-        for path, origin in self._sidecars.items():
+        for path, origin in self._sidecar_origins.items():
             with origin.writing(path, {"role": "sidecar"}, private_as=[self.job.source]) as file:
                 file.write(self._sidecar_contents[path])
         if self.job.comparison and self.comparison:
@@ -95,14 +112,3 @@ class Claim:
 def _remove(paths: list[Path]) -> None:
     for path in paths:
         RESULT.remove(path)
-
-
-@contextmanager
-def claimed(job: Job) -> Iterator[Claim]:
-    """Wait for any other command that is making the same files, and then see what is left to do."""
-    any_sidecar = job.result.with_suffix(".xmp")  # one lock for those of all results that share this stem
-    with ExitStack() as stack:
-        for path in filter(None, (any_sidecar, job.result, job.comparison)):
-            with explained(job.result):
-                stack.enter_context(owning(path, wait=True))
-        yield Claim(job)

@@ -1,56 +1,71 @@
 """Enhancing one image file, with all of its frames."""
 
-import math
-from itertools import accumulate
-
-from csd_basicsr.inference.claims import FINE, PLAINLY_FINE, Claim
-from csd_basicsr.inference.comparison import change_between, sample_of, side_by_side
+from csd_basicsr.inference.change import FINE_CHANGE, FINE_SAMPLE_CHANGE, change_between, sample_of
+from csd_basicsr.inference.claims import Claim
 from csd_basicsr.inference.enhancer import Enhancer
 from csd_basicsr.inference.outcomes import Outcome
+from csd_basicsr.inference.side_by_side import side_by_side
 from csd_basicsr.media.conversion import converted
-from csd_basicsr.media.formats import ImageFormat, codec_for, format_of, read_frames
-from csd_basicsr.media.frames import Frame, names_places, turned_back
+from csd_basicsr.media.formats import ImageFormat, codec_for, detect_format, read_frames
+from csd_basicsr.media.frames import Frame, has_coordinates, turned_back
 
 
 def enhance_image(enhancer: Enhancer, claim: Claim, pixel_limit: int) -> Outcome:
+    """Enhance a job's image and write its files. One that would hardly change is copied or left out instead."""
     job = claim.job
     with job.source.open("rb") as file:
-        own, frames = format_of(file), list(read_frames(file, pixel_limit))
-    target = job.format if isinstance(job.format, ImageFormat) else own
-    may_stay = target is own or job.request.skip_fine
-    if may_stay and (change := _sampled_change(enhancer, frames, claim)) < PLAINLY_FINE:
-        return claim.as_it_is(change)
-    change = max(_enhanced(enhancer, frames, claim))
-    if (is_fine := change < FINE and enhancer.scale == 1) and may_stay:
-        return claim.as_it_is(change)
-    if not claim.needs_result:
-        return claim.written(change, (), is_fine)
+        source_format = detect_format(file)
+        frames = list(read_frames(file, pixel_limit))
+    target = job.target_format if isinstance(job.target_format, ImageFormat) else source_format
+    may_stay_unchanged = target is source_format or job.options.skip_fine
 
-    frames = [turned_back(frame) if job.companions.sidecars or names_places(frame) else frame for frame in frames]
-    frames = frames if target is own else [converted(frames, target)]
-    if job.request.quality:
-        frames[0].info["quality"] = job.request.quality
-    with claim.result() as file:
+    if may_stay_unchanged:
+        change = _change_of_sample(enhancer, frames, claim)
+        if change is not None and change < FINE_SAMPLE_CHANGE:
+            return claim.finish_unchanged(change)
+
+    change = _enhance_in_place(enhancer, frames, claim)
+    is_fine = change < FINE_CHANGE and enhancer.scale == 1
+    if is_fine and may_stay_unchanged:
+        return claim.finish_unchanged(change)
+    if not claim.needs_result:  # only its comparison was missing
+        return claim.finish_written(change, is_fine)
+
+    # Coordinates, in the metadata or in a sidecar, hold only for the pixels as they were stored.
+    frames = [turned_back(frame) if job.companions.sidecars or has_coordinates(frame) else frame for frame in frames]
+    if target is not source_format:
+        frames = [converted(frames, target)]
+    if job.options.quality:
+        frames[0].info["quality"] = job.options.quality
+    with claim.writing_result() as file:
         codec_for(target).write(frames, file)
-    return claim.written(change, set().union(*(frame.left_out for frame in frames)), is_fine)
+    left_out = {name for frame in frames for name in frame.left_out}
+    return claim.finish_written(change, is_fine, left_out)
 
 
-def _sampled_change(enhancer: Enhancer, frames: list[Frame], claim: Claim) -> float:
-    """Infinite where a sample cannot tell."""
+def _change_of_sample(enhancer: Enhancer, frames: list[Frame], claim: Claim) -> float | None:
+    """Return how much the model changes a sample of the picture, or None where a sample cannot stand in for it."""
     if len(frames) > 1 or claim.needs_comparison or not enhancer.acts_on_light:
-        return math.inf
+        return None
     sample = sample_of(frames[0].pixels)
-    return math.inf if sample is None else change_between(sample, enhancer(sample, profile=frames[0].profile))
+    if sample is None:
+        return None
+    return change_between(sample, enhancer(sample, profile=frames[0].profile))
 
 
-def _enhanced(enhancer: Enhancer, frames: list[Frame], claim: Claim) -> list[float]:
-    """Replace each frame's pixels, and return how much they changed."""
-    steady, changes = enhancer.for_video(frames[0].profile), []
-    times = accumulate(frame.info.get("duration", 0) / 1000 for frame in frames)
-    for frame, seconds in zip(frames, times, strict=True):
+def _enhance_in_place(enhancer: Enhancer, frames: list[Frame], claim: Claim) -> float:
+    """Replace each frame's pixels, give the claim its comparison if it needs one, and return the largest change."""
+    enhance_steadily = enhancer.for_video(frames[0].profile)
+    seconds = 0.0
+    changes = []
+    for frame in frames:
         before = frame.pixels
-        frame.pixels = steady(before, seconds) if "duration" in frame.info else enhancer(before, profile=frame.profile)
+        if "duration" in frame.info:  # it is part of an animation, and not a page
+            seconds += frame.info["duration"] / 1000
+            frame.pixels = enhance_steadily(before, seconds)
+        else:
+            frame.pixels = enhancer(before, profile=frame.profile)
         changes.append(change_between(before, frame.pixels))
         if claim.needs_comparison and frame is frames[0]:
             claim.comparison = side_by_side(before, frame.pixels, frame.profile)
-    return changes
+    return max(changes)

@@ -1,104 +1,150 @@
 """Enhancing a clip frame by frame, while its other streams are copied."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import chain
+from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 from tqdm import tqdm
 
-from csd_basicsr.inference.claims import FINE, PLAINLY_FINE, Claim
-from csd_basicsr.inference.comparison import change_between, sample_of, side_by_side
+from csd_basicsr.inference.change import FINE_CHANGE, FINE_SAMPLE_CHANGE, change_between, sample_of
+from csd_basicsr.inference.claims import Claim
 from csd_basicsr.inference.enhancer import Enhancer
 from csd_basicsr.inference.outcomes import Outcome
-from csd_basicsr.media.formats import VideoFormat, format_named
-from csd_basicsr.media.frames import HDR_TRANSFERS
-from csd_basicsr.media.hdr import within_hdr
+from csd_basicsr.inference.side_by_side import side_by_side
+from csd_basicsr.media.formats import VideoFormat
+from csd_basicsr.media.hdr import HDR_TRANSFERS, enhance_hdr
 from csd_basicsr.media.pixels import Pixels
-from csd_basicsr.media.video import VideoFrame, VideoReader, opened
+from csd_basicsr.media.video import DecodedFrame, VideoReader, open_clip
 from csd_basicsr.media.video_writer import writing_video
 
-Enhanced = Iterator[tuple[VideoFrame, Pixels]]
+type EnhancedFrames = Iterator[tuple[DecodedFrame, Pixels]]  # each frame, with its result
 
 
-def enhance_video(enhancer: Enhancer, claim: Claim, own: VideoFormat) -> Outcome:
-    """A first pass, which encodes nothing, ends at the first frame that needs help."""
-    job, changes = claim.job, []
-    target = job.format if isinstance(job.format, VideoFormat) else own
-    may_stay = target is format_named(job.source) or job.request.skip_fine
-    if may_stay and (change := _sampled_change(enhancer, claim)) < PLAINLY_FINE:
-        return claim.as_it_is(change)
-    with _enhancing(enhancer, claim) as (_, frames):
-        first, after = next(frames)
-        for frame, enhanced in chain([(first, after)], frames):
-            changes.append(change_between(frame.rgb, enhanced))
-            if not (is_fine := changes[-1] < FINE and enhancer.scale == 1):
+def enhance_video(enhancer: Enhancer, claim: Claim, source_format: VideoFormat) -> Outcome:
+    """Enhance a job's clip and write its files. One that would hardly change is copied or left out instead.
+
+    Up to three passes read the clip: one over samples, one over whole frames, and one that encodes. The first two end
+    at the first frame that is not fine, so a dark clip spends little time in them.
+    """
+    job = claim.job
+    target = job.target_format if isinstance(job.target_format, VideoFormat) else source_format
+    may_stay_unchanged = target is source_format or job.options.skip_fine
+
+    if may_stay_unchanged:
+        change = _change_of_samples(enhancer, claim)
+        if change is not None and change < FINE_SAMPLE_CHANGE:
+            return claim.finish_unchanged(change)
+
+    changes = _changes_while_fine(enhancer, claim)
+    is_fine = _is_fine(enhancer, changes[-1])
+    if is_fine and may_stay_unchanged:
+        return claim.finish_unchanged(_mean_change(changes))
+    if not claim.needs_result:  # only its comparison was missing
+        return claim.finish_written(changes[-1], is_fine)
+
+    change, left_out = _write_result(enhancer, claim, target)
+    return claim.finish_written(change, is_fine, left_out)
+
+
+def _change_of_samples(enhancer: Enhancer, claim: Claim) -> float | None:
+    """Return the mean change of a sample of each frame, or None as soon as samples cannot show that all are fine."""
+    if claim.needs_comparison or not enhancer.acts_on_light:
+        return None
+    enhance_steadily = enhancer.for_video()
+    changes = []
+    with _reading(claim.job.source) as (_, frames):
+        for frame in frames:
+            sample = sample_of(frame.rgb)
+            if sample is None:
+                return None
+            change = change_between(sample, _enhance_frame(enhance_steadily, frame._replace(rgb=sample)))
+            if change >= FINE_SAMPLE_CHANGE:
+                return None
+            changes.append(change)
+    return _mean_change(changes)
+
+
+def _changes_while_fine(enhancer: Enhancer, claim: Claim) -> list[float]:
+    """Return each frame's change, up to and including the first that is not fine.
+
+    If the claim needs a comparison, it gets one of the clip's first frame.
+    """
+    changes = []
+    with _enhancing(enhancer, claim.job.source) as (_, frames):
+        first, first_result = next(frames)
+        for frame, result in chain([(first, first_result)], frames):
+            changes.append(change_between(frame.rgb, result))
+            if not _is_fine(enhancer, changes[-1]):
                 break
     if claim.needs_comparison:
-        turns = round(first.original.rotation / 90)
-        claim.comparison = side_by_side(np.rot90(first.rgb, turns), np.rot90(after, turns))
-    if is_fine and may_stay:
-        return claim.as_it_is(round(fmean(changes), 2))
-    if claim.needs_result:
-        return claim.written(*_write(enhancer, claim, target), is_fine)
-    return claim.written(changes[-1], (), is_fine)
+        quarter_turns = round(first.original.rotation / 90)
+        claim.comparison = side_by_side(np.rot90(first.rgb, quarter_turns), np.rot90(first_result, quarter_turns))
+    return changes
 
 
-def _sampled_change(enhancer: Enhancer, claim: Claim) -> float:
-    """The mean over all frames. Infinite as soon as one may need help, and where samples cannot tell."""
-    if claim.needs_comparison or not enhancer.acts_on_light:
-        return math.inf
-    steady, changes = enhancer.for_video(), []
-    with _reading(claim) as (_, frames):
-        for frame in frames:
-            if (sample := sample_of(frame.rgb)) is None:
-                return math.inf
-            changes.append(change_between(sample, _enhanced(steady, frame._replace(rgb=sample))))
-            if changes[-1] >= PLAINLY_FINE:
-                return math.inf
+def _write_result(enhancer: Enhancer, claim: Claim, target: VideoFormat) -> tuple[float, set[str]]:
+    """Enhance and encode every frame. Return the mean change, and the names of what the result lacks."""
+    with _enhancing(enhancer, claim.job.source) as (clip, frames), claim.writing_result() as file:
+        first, first_result = next(frames)
+        with (
+            writing_video(file, target, clip, first.original, first_result.shape) as writer,
+            ThreadPoolExecutor(1) as encoder,
+        ):
+            # Each frame is encoded while the next one is enhanced.
+            encoding = encoder.submit(writer.write, first, first_result)
+            changes = [change_between(first.rgb, first_result)]
+            for frame, result in frames:
+                changes.append(change_between(frame.rgb, result))
+                encoding.result()
+                encoding = encoder.submit(writer.write, frame, result)
+            encoding.result()
+    return _mean_change(changes), clip.left_out
+
+
+def _is_fine(enhancer: Enhancer, change: float) -> bool:
+    return change < FINE_CHANGE and enhancer.scale == 1
+
+
+def _mean_change(changes: list[float]) -> float:
     return round(fmean(changes), 2)
 
 
-def _write(enhancer: Enhancer, claim: Claim, kind: VideoFormat) -> tuple[float, set[str]]:
-    with _enhancing(enhancer, claim) as (clip, frames), claim.result() as file:
-        first, after = next(frames)
-        with writing_video(file, kind, clip, first.original, after.shape) as writer, ThreadPoolExecutor(1) as encoder:
-            written, changes = encoder.submit(writer.write, first, after), [change_between(first.rgb, after)]
-            for frame, enhanced in frames:  # meanwhile, the one before is written
-                changes.append(change_between(frame.rgb, enhanced))
-                written.result()
-                written = encoder.submit(writer.write, frame, enhanced)
-            written.result()
-    return round(fmean(changes), 2), clip.left_out
+@contextmanager
+def _enhancing(enhancer: Enhancer, path: Path) -> Iterator[tuple[VideoReader, EnhancedFrames]]:
+    """Open a clip, and yield it with its frames, which are enhanced as they are asked for."""
+    with _reading(path) as (clip, frames):
+        enhance_steadily = enhancer.for_video()
+        yield clip, ((frame, _enhance_frame(enhance_steadily, frame)) for frame in frames)
 
 
 @contextmanager
-def _enhancing(enhancer: Enhancer, claim: Claim) -> Iterator[tuple[VideoReader, Enhanced]]:
-    with _reading(claim) as (clip, frames):
-        steady = enhancer.for_video()
-        yield clip, ((frame, _enhanced(steady, frame)) for frame in frames)
-
-
-@contextmanager
-def _reading(claim: Claim) -> Iterator[tuple[VideoReader, Iterable[VideoFrame]]]:
-    with opened(claim.job.source) as container, ThreadPoolExecutor(1) as decoder:
+def _reading(path: Path) -> Iterator[tuple[VideoReader, Iterable[DecodedFrame]]]:
+    """Open a clip, and yield it with its frames, which another thread decodes and a progress bar counts."""
+    with open_clip(path) as container, ThreadPoolExecutor(1) as decoder:
         clip = VideoReader(container)
-        frames, total = _read_ahead(iter(clip), decoder), clip.video.frames or None
-        with tqdm(frames, total=total, unit="frame", leave=False, delay=1, disable=None) as counted:
-            yield clip, counted
+        frames = _read_ahead(iter(clip), decoder)
+        total = clip.video.frames or None  # not every container says
+        with tqdm(frames, total=total, unit="frame", leave=False, delay=1, disable=None) as counted_frames:
+            yield clip, counted_frames
 
 
-def _read_ahead(frames: Iterator[VideoFrame], decoder: ThreadPoolExecutor) -> Iterable[VideoFrame]:
-    coming = decoder.submit(next, frames, None)
-    while frame := coming.result():
-        coming = decoder.submit(next, frames, None)
+def _read_ahead(frames: Iterator[DecodedFrame], decoder: ThreadPoolExecutor) -> Iterable[DecodedFrame]:
+    """Yield each frame while the next one is being decoded."""
+    next_frame = decoder.submit(next, frames, None)
+    while frame := next_frame.result():
+        next_frame = decoder.submit(next, frames, None)
         yield frame
 
 
-def _enhanced(steady: Callable[[Pixels, float], Pixels], frame: VideoFrame) -> Pixels:
-    if (transfer := frame.original.color_trc) in HDR_TRANSFERS:
-        return within_hdr(lambda sdr: steady(sdr, frame.original.time), frame.rgb, transfer)
-    return steady(frame.rgb, frame.original.time)
+def _enhance_frame(enhance_steadily: Callable[[Pixels, float], Pixels], frame: DecodedFrame) -> Pixels:
+    def enhance(pixels: Pixels) -> Pixels:
+        return enhance_steadily(pixels, frame.seconds)
+
+    transfer = frame.original.color_trc
+    if transfer in HDR_TRANSFERS:
+        return enhance_hdr(enhance, frame.rgb, transfer)
+    return enhance(frame.rgb)

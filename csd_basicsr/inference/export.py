@@ -1,8 +1,8 @@
-"""ONNX with free batch size, height and width."""
+"""Exporting a network as ONNX, with free batch size, height and width, and checking the file against PyTorch."""
 
 import logging
 import warnings
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -13,15 +13,22 @@ from csd_basicsr.errors import CSDError
 from csd_basicsr.inference.graph_runner import has_onnx_runtime, onnx_runtime
 from csd_basicsr.media.extras import require
 
+if TYPE_CHECKING:
+    from onnx import ModelProto, ValueInfoProto
+
 PACKAGES = "onnx onnxscript"
-TRACED_SHAPE, CHECKED_SHAPES = (2, 3, 75, 109), ((1, 3, 128, 96), (1, 3, 37, 203))
+OPSET = 18
+FREE_AXES = {0: "batch", 2: "height", 3: "width"}
+TRACED_SHAPE = (2, 3, 75, 109)
+CHECKED_SHAPES = ((1, 3, 128, 96), (1, 3, 37, 203))
 LARGEST_DIFFERENCE = 0.5  # in grey levels
-OPSET, FREE_AXES = 18, {0: "batch", 2: "height", 3: "width"}
-# These also tell the file from an earlier version's, which would be replaced without a record.
-NOTES = "Takes image and gives enhanced, both float32 (batch, 3, height, width), RGB in 0..1."
+# This also tells the file from an earlier version's, which would be replaced without a record.
+DOC_STRING = "Takes image and gives enhanced, both float32 (batch, 3, height, width), RGB in 0..1."
 
 
 class Clamped(nn.Module):
+    """A network whose result is clamped to 0..1."""
+
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
         self.network = network
@@ -39,53 +46,73 @@ def export(network: nn.Module) -> tuple[bytes, float]:
             "so export from Python 3.14."
         )
     require("onnxscript", "Export", PACKAGES)
-    runtime, model = onnx_runtime(), Clamped(network).eval()
-    proto = traced(model, {"image": _dark(TRACED_SHAPE)}, FREE_AXES)
-    proto.doc_string = NOTES
+    runtime = onnx_runtime()
+    model = Clamped(network).eval()
+    proto = traced(model, {"image": _dark_noise(TRACED_SHAPE)}, FREE_AXES)
+    proto.doc_string = DOC_STRING
     content = proto.SerializeToString()
+
+    differences = []
     try:
         session = runtime.InferenceSession(content, providers=["CPUExecutionProvider"])
-        checks = [(session.run(None, {"image": dark.numpy()})[0], model(dark)) for dark in map(_dark, CHECKED_SHAPES)]
-        difference = 255 * float(np.max([np.abs(theirs - ours.numpy()).max() for theirs, ours in checks]))
+        for shape in CHECKED_SHAPES:
+            image = _dark_noise(shape)
+            exported_result = session.run(None, {"image": image.numpy()})[0]
+            differences.append(np.abs(exported_result - model(image).numpy()).max())
     except Exception as error:  # ONNX Runtime's errors have no common base
         raise CSDError(f"The export does not run at other sizes, so nothing was written: {error}") from error
-    if not difference <= LARGEST_DIFFERENCE:
+    difference = 255 * float(np.max(differences))
+    if not difference <= LARGEST_DIFFERENCE:  # written so, it refuses NaN too
         raise CSDError(f"The export differs from PyTorch by {difference:.1f} grey levels, so nothing was written.")
     return content, difference
 
 
-def traced(model: nn.Module, inputs: dict[str, Tensor], free_axes: dict[int, str]) -> Any:
-    """The ONNX model of a module that takes `*inputs`. The free axes are those of the first."""
-    free = [dict.fromkeys(free_axes, torch.export.Dim.AUTO), *[None] * (len(inputs) - 1)]
+def traced(model: nn.Module, inputs: dict[str, Tensor], free_axes: dict[int, str]) -> ModelProto:
+    """Return the ONNX model of a module whose `forward` takes `*inputs`.
+
+    `inputs` has an example of each, by its name. `free_axes` names the axes of the first that may have any size.
+    """
+    first_shape = dict.fromkeys(free_axes, torch.export.Dim.AUTO)
+    fixed_shapes = [None] * (len(inputs) - 1)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about PyTorch's own insides
+            warnings.simplefilter("ignore")  # they are about PyTorch's own code
             program = torch.onnx.export(
                 model,
                 tuple(inputs.values()),
                 input_names=list(inputs),
                 output_names=["enhanced"],
-                dynamic_shapes={"inputs": tuple(free)},
+                dynamic_shapes={"inputs": (first_shape, *fixed_shapes)},
                 opset_version=OPSET,
                 dynamo=True,
                 verbose=False,
             )
     except torch.onnx.OnnxExporterError as error:
-        raise CSDError(f"PyTorch cannot export this network: {str(error.__cause__).splitlines()[0]}") from error
+        reason = str(error.__cause__).splitlines()[0]
+        raise CSDError(f"PyTorch cannot export this network: {reason}") from error
     assert program
+
     proto = program.model_proto
-    proto.producer_name, proto.producer_version = "csd_basicsr", __version__
+    proto.producer_name = "csd_basicsr"
+    proto.producer_version = __version__
     del proto.graph.value_info[:]  # its sizes go by PyTorch's names for the axes
-    for port, prefix in ((proto.graph.input[0], ""), (proto.graph.output[0], "enhanced_")):
-        for axis, name in free_axes.items():
-            if (dimension := port.type.tensor_type.shape.dim[axis]).dim_param:
-                dimension.dim_param = prefix + name if axis else name
+    _name_axes(proto.graph.input[0], free_axes, prefix="")
+    _name_axes(proto.graph.output[0], free_axes, prefix="enhanced_")
     for node in proto.graph.node:
         del node.metadata_props[:]  # stack traces, with the paths of whoever exported it
     return proto
 
 
-def _dark(shape: tuple[int, ...]) -> Tensor:
-    """Noise that brightens from left to right."""
-    return torch.rand(shape, generator=torch.Generator().manual_seed(0)) * torch.linspace(0.02, 0.5, shape[3])
+def _name_axes(port: ValueInfoProto, free_axes: dict[int, str], prefix: str) -> None:
+    """Give an input's or output's free axes our names. The batch gets no prefix, since it is the same in both."""
+    for axis, name in free_axes.items():
+        dimension = port.type.tensor_type.shape.dim[axis]
+        if dimension.dim_param:
+            dimension.dim_param = name if axis == 0 else prefix + name
+
+
+def _dark_noise(shape: tuple[int, ...]) -> Tensor:
+    """Return noise that brightens from left to right, the same in every call."""
+    noise = torch.rand(shape, generator=torch.Generator().manual_seed(0))
+    return noise * torch.linspace(0.02, 0.5, shape[3])

@@ -2,15 +2,15 @@
 
 import glob
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from csd_basicsr.inference.naming import identity
+from csd_basicsr.inference.naming import file_id
 from csd_basicsr.inference.origin import RESULT
-from csd_basicsr.media.formats import REFUSALS, format_named
+from csd_basicsr.media.formats import REFUSAL_BY_SUFFIX, format_named
 from csd_basicsr.storage.provenance import read_record
 from csd_basicsr.storage.walking import files_below
 
@@ -27,6 +27,8 @@ class Input(NamedTuple):
 
 @dataclass
 class Found:
+    """The files among a command's inputs, sorted by what they are."""
+
     inputs: list[Input] = field(default_factory=list)  # without those that hold only our results
     pictures: dict[Path, Path] = field(default_factory=dict)  # each with its name in the output
     problems: list[tuple[Path, str]] = field(default_factory=list)
@@ -38,47 +40,63 @@ class Found:
 def find_pictures(given: Sequence[Path], output: Path) -> Found:
     """Find each file once. Among several inputs, a folder keeps its own name."""
     found = Found()
-    files = {each: _files_of(each.path, found) for path in given for each in _matches(path)}
+    files = {}
+    for path in given:
+        for match in _matches(path):
+            files[match] = _files_of(match.path, found)
+
     ours = _our_results(files, output)
     for file in filter(_is_picture, ours):
-        (found.results if RESULT.owns(file) else found.changed_results).add(file)
-    found.inputs = [each for each in files if not files[each] or not ours.issuperset(files[each])]
+        if RESULT.owns(file):
+            found.results.add(file)
+        else:
+            found.changed_results.add(file)
+    for each, its_files in files.items():
+        has_only_our_results = bool(its_files) and ours.issuperset(its_files)
+        if not has_only_our_results:
+            found.inputs.append(each)
 
     seen = set()
     for each in found.inputs:
         is_folder = each.path.is_dir()
         prefix = Path(each.path.resolve().name if len(found.inputs) > 1 else "")
         for file in files[each]:
-            place = file.parent.resolve() / file.name
-            if file in ours or place in seen:
+            location = file.parent.resolve() / file.name  # a link to a file counts as a file of its own
+            if file in ours or location in seen:
                 continue
-            seen.add(place)
+            seen.add(location)
             if not _is_picture(file):
                 found.not_pictures.add(file)
-            elif not identity(file):
+            elif not file_id(file):
                 found.problems.append((file, "it is a broken link, or not a regular file"))
+            elif is_folder:
+                found.pictures[file] = prefix / file.relative_to(each.path)
             else:
-                found.pictures[file] = prefix / file.relative_to(each.path) if is_folder else Path(file.name)
+                found.pictures[file] = Path(file.name)
     return found
 
 
 def mark_if_searched(output: Path, inputs: Sequence[Input]) -> None:
     """Mark an output folder that a later search of these inputs would come across, whatever its own output."""
-    above = output.resolve().parents
-    if any(root.resolve() in above for root in {each.root for each in inputs}):
+    folders_above = output.resolve().parents
+    roots = {each.root for each in inputs}
+    if any(root.resolve() in folders_above for root in roots):
         output.mkdir(parents=True, exist_ok=True)
         (output / RESULTS_MARKER).touch()
 
 
 def _matches(given: Path) -> list[Input]:
-    """Windows' shells leave patterns to the program."""
-    if given.exists() or not (names := glob.glob(str(given), recursive=True)):  # noqa: PTH207
-        return [Input(given, given)]
-    root = Path(*takewhile(lambda part: not WILDCARD.search(part), given.parts))
+    """Return what a pattern matches, or else the path itself. Windows' shells leave patterns to the program."""
+    names = [] if given.exists() else glob.glob(str(given), recursive=True)  # noqa: PTH207
+    if not names:
+        return [Input(given, root=given)]
+    plain_parts = takewhile(lambda part: not WILDCARD.search(part), given.parts)
+    root = Path(*plain_parts)
     return [Input(path, root) for path in sorted(map(Path, names))]
 
 
 def _files_of(path: Path, found: Found) -> list[Path]:
+    """Return a file itself, or the files below a folder. What cannot be listed is added to `found.problems`."""
     if not path.exists():
         found.problems.append((path, "there is no such file or folder"))
         return []
@@ -88,7 +106,8 @@ def _files_of(path: Path, found: Found) -> list[Path]:
 
 
 def _is_picture(file: Path) -> bool:
-    return bool(format_named(file)) or file.suffix.lower() in REFUSALS
+    """Say whether the name is that of a photo or clip, even in a format that we refuse."""
+    return bool(format_named(file)) or file.suffix.lower() in REFUSAL_BY_SUFFIX
 
 
 def _our_results(files: dict[Input, list[Path]], output: Path) -> set[Path]:
@@ -97,20 +116,24 @@ def _our_results(files: dict[Input, list[Path]], output: Path) -> set[Path]:
     Those are in a marked folder that a search came across, or in this command's own output. A shell expands a pattern
     before we see it, so the latter count even if they are named, unless there is nothing else to enhance.
     """
-    come_across, in_output = set(), set()
+    in_marked_folders = set()
+    in_output = set()
     output = output.resolve()
     for each, paths in files.items():
         for file in paths:
-            if any(_markers_between(each.root, file)) and read_record(file):
-                come_across.add(file)
+            if _has_marker_between(each.root, file) and read_record(file):
+                in_marked_folders.add(file)
             elif file.resolve().is_relative_to(output) and read_record(file):
                 in_output.add(file)
-    ours = come_across | in_output
+    ours = in_marked_folders | in_output
     has_others = any(_is_picture(file) and file not in ours for paths in files.values() for file in paths)
-    return ours if has_others else come_across
+    return ours if has_others else in_marked_folders
 
 
-def _markers_between(root: Path, file: Path) -> Iterator[Path]:
-    """The root's own marker does not count, since whoever names a folder of results means them."""
-    folders = file.parents[: max(len(file.parts) - len(root.parts) - 1, 0)]
-    return filter(identity, (folder / RESULTS_MARKER for folder in folders))
+def _has_marker_between(root: Path, file: Path) -> bool:
+    """Say whether a folder between a search's root and a file is marked as one of results.
+
+    The root's own marker does not count, since whoever names a folder of results means them.
+    """
+    folders_between = max(len(file.parts) - len(root.parts) - 1, 0)
+    return any(file_id(folder / RESULTS_MARKER) for folder in file.parents[:folders_between])

@@ -5,29 +5,29 @@ import os
 from functools import cached_property
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
+from types import ModuleType
 
 import cv2
 import numpy as np
 
 from csd_basicsr.geometry.padding import margin, padded_place, rounded_up
-from csd_basicsr.inference.tiling import Whole
+from csd_basicsr.inference.tiling import Area, Conditioning
 from csd_basicsr.media.pixels import Pixels, colours_of, to_planes, white_of
 from csd_basicsr.networks.description import Description
 from csd_basicsr.tuning.machine import cpu_threads
 from csd_basicsr.weights import graph_file
 
-TILE = 640
-DEPTHS = {np.uint8: cv2.CV_8U, np.uint16: cv2.CV_16U}
+DEFAULT_TILE = 640
+OPENCV_DEPTHS = {np.uint8: cv2.CV_8U, np.uint16: cv2.CV_16U}
 
 
 def has_onnx_runtime() -> bool:
-    """It has no build for Python 3.15."""
+    """Say whether ONNX Runtime is installed, without loading it. It has no build for Python 3.15."""
     return find_spec("onnxruntime") is not None
 
 
-def onnx_runtime() -> Any:
-    """Unless it is told not to before it loads, it reports to its maker."""
+def onnx_runtime() -> ModuleType:
+    """Import ONNX Runtime with its telemetry off. That has to be set before it loads, so import it only here."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     runtime = import_module("onnxruntime")
     runtime.disable_telemetry_events()  # some Windows builds heed only this
@@ -35,7 +35,10 @@ def onnx_runtime() -> Any:
 
 
 class Graph:
-    """It runs on the caller's thread: whole tiles side by side are faster, and no pool is lost in a fork."""
+    """One exported part of shipped weights, to be called with its inputs by name.
+
+    It runs on the caller's thread: whole tiles side by side are faster, and no pool of threads is lost in a fork.
+    """
 
     def __init__(self, name: str, part: str) -> None:
         runtime = onnx_runtime()
@@ -47,48 +50,64 @@ class Graph:
     def __call__(self, **inputs: Pixels) -> Pixels:
         try:
             return self.session.run(None, inputs)[0]
-        except Exception as error:  # its errors have no common base, and none of their own for this
+        except Exception as error:  # ONNX Runtime's errors have no common base, and none is for a lack of memory
             if "alloc" in str(error):
                 raise MemoryError(str(error)) from error
             raise
 
 
 class GraphRunner:
-    """A `tiling.Runner` on the CPU. The graphs are those of `scripts/export_graphs.py`."""
+    """A `tiling.Runner` on the CPU. `scripts/export_graphs.py` writes its graphs."""
 
     def __init__(self, name: str, tile: int | None) -> None:
-        self.name, self.tile, self.graph = name, tile or TILE, Graph(name, "tile")
-        self.description = Description(**json.loads(self.graph.session.get_modelmeta().description))
+        self.name = name
+        self.tile = tile or DEFAULT_TILE
+        self._tile_graph = Graph(name, "tile")
+        stored_description = self._tile_graph.session.get_modelmeta().description
+        self.description = Description(**json.loads(stored_description))
 
-    def __reduce__(self) -> Any:
+    def __reduce__(self) -> tuple[type[GraphRunner], tuple[str, int]]:
+        """Pickle only the arguments, since ONNX Runtime's sessions cannot be pickled."""
         return GraphRunner, (self.name, self.tile)
 
     @cached_property
-    def meter(self) -> Graph:
+    def _context_graph(self) -> Graph:
         return Graph(self.name, "context")
 
     @cached_property
-    def brighter(self) -> Graph:
+    def _brighter_graph(self) -> Graph:
         return Graph(self.name, "brighter")
 
     def workers(self) -> int:
         return cpu_threads()
 
     def prepare_to_tile(self) -> None:
-        """Shipped networks describe themselves, so there is nothing to find out."""
+        """Do nothing: shipped networks describe themselves, so there is nothing to find out."""
 
     def read_context(self, thumbnail: Pixels) -> Pixels:
-        return self.meter(thumbnail=_to_rgb(thumbnail))
+        return self._context_graph(thumbnail=_to_rgb(thumbnail))
 
-    def run(self, tile: Pixels, whole: Whole, kept: tuple[slice, slice], target: Pixels) -> None:
-        size, told = tile.shape[:2], {} if whole.context is None else {"context": whole.context}
-        tile = self._with_border(tile)
-        if whole.thumbnail is not None and whole.place:
-            place = np.array([padded_place(whole.place, size, tile.shape[:2])], np.float32)
-            told |= {"thumbnail": _to_rgb(whole.thumbnail), "place": place}
-        top, left = map(margin, size, tile.shape[:2], strict=True)
-        rgb = self.graph(image=_to_rgb(tile), **told)[..., top:, left:][..., kept[0], kept[1]]
-        _store(rgb if whole.gain == 1 else self.brighter(result=rgb, gain=np.array(whole.gain, np.float32)), target)
+    def run(self, tile: Pixels, conditioning: Conditioning, kept: Area, target: Pixels) -> None:
+        height, width = tile.shape[:2]
+        padded = self._with_border(tile)
+        padded_height, padded_width = padded.shape[:2]
+
+        inputs = {"image": _to_rgb(padded)}
+        if conditioning.context is not None:
+            inputs["context"] = conditioning.context
+        if conditioning.thumbnail is not None and conditioning.place:
+            place = padded_place(conditioning.place, (height, width), (padded_height, padded_width))
+            inputs["thumbnail"] = _to_rgb(conditioning.thumbnail)
+            inputs["place"] = np.array([place], np.float32)
+        rgb = self._tile_graph(**inputs)
+
+        top = margin(height, padded_height)
+        left = margin(width, padded_width)
+        rows, columns = kept
+        rgb = rgb[..., top:, left:][..., rows, columns]
+        if conditioning.gain != 1:
+            rgb = self._brighter_graph(result=rgb, gain=np.array(conditioning.gain, np.float32))
+        _store(rgb, target)
 
     def _with_border(self, tile: Pixels) -> Pixels:
         """The graph leaves this to us, since bytes are mirrored many times faster."""
@@ -100,17 +119,22 @@ class GraphRunner:
 
 
 def _to_rgb(pixels: Pixels) -> Pixels:
-    """(H, W, C) -> (1, 3, H, W) in 0..1."""
-    planes = to_planes(pixels.clip(0, 1) if pixels.dtype.kind == "f" else pixels)[None]
-    return planes[:, :3] if colours_of(pixels) == 3 else planes[:, [0, 0, 0]]
+    """Return (H, W, C) pixels as (1, 3, H, W) in 0..1. Grey is repeated, and alpha is dropped."""
+    if pixels.dtype.kind == "f":
+        pixels = pixels.clip(0, 1)
+    batch = to_planes(pixels)[None]
+    return batch[:, :3] if colours_of(pixels) == 3 else batch[:, [0, 0, 0]]
 
 
 def _store(rgb: Pixels, target: Pixels) -> None:
-    colours, planes = colours_of(target), list(rgb[0])
+    """Write a (1, 3, H, W) result into the colour channels of `target`, clamped and in its type."""
+    colours = colours_of(target)
+    planes = list(rgb[0])
     if colours == 1:
         planes = [cv2.cvtColor(cv2.merge(planes), cv2.COLOR_RGB2GRAY)]
-    if (depth := DEPTHS.get(target.dtype.type)) is None:
+    depth = OPENCV_DEPTHS.get(target.dtype.type)
+    if depth is None:
         planes = [plane.clip(0, 1) for plane in planes]
-    else:  # OpenCV's one call that scales, rounds and clamps
+    else:  # round(white * plane), clamped: addWeighted is OpenCV's one call that does it all
         planes = [cv2.addWeighted(plane, white_of(target), plane, 0, 0, dtype=depth) for plane in planes]
     target[..., :colours] = np.atleast_3d(cv2.merge(planes))

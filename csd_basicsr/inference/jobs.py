@@ -12,30 +12,39 @@ from csd_basicsr.errors import CSDError
 from csd_basicsr.inference.companions import Companions
 from csd_basicsr.inference.finding import Found, find_pictures, mark_if_searched
 from csd_basicsr.inference.naming import (
+    FileId,
     Sidecar,
-    asked_of,
-    free_name,
-    identity,
+    file_id,
     result_names,
     sidecar_names,
     sidecars_by_source,
     sidecars_of,
+    take_free_name,
+    target_format_of,
 )
 from csd_basicsr.inference.origin import RESULT, Origin
 from csd_basicsr.inference.outcomes import Outcome
-from csd_basicsr.media.formats import BY_SUFFIX, REFUSALS, TARGETS, ImageFormat, VideoFormat, format_named
+from csd_basicsr.media.formats import (
+    BY_SUFFIX,
+    REFUSAL_BY_SUFFIX,
+    TARGET_SUFFIXES,
+    ImageFormat,
+    VideoFormat,
+    format_named,
+    is_video,
+)
 from csd_basicsr.storage.comparisons import comparison_name
 from csd_basicsr.storage.provenance import Content
 
 
-class Request(NamedTuple):
-    """What a command asks of every file."""
+class JobOptions(NamedTuple):
+    """What a command asks of every file. Apart from `settings`, these are flags of `basicsr enhance`."""
 
     settings: dict[str, object]  # all that decides a result, beside its input and its name
     overwrite: bool = False
     compare: bool = False
     skip_fine: bool = False
-    suffix: str | None = None  # of another format
+    suffix: str | None = None  # that of --format, with its dot
     quality: int | None = None
 
 
@@ -44,53 +53,65 @@ class Remaining(NamedTuple):
 
     result: bool
     comparison: bool
-    sidecars: list[Sidecar]  # that have changed beside a result of this input and these settings
+    sidecars: list[Sidecar]  # those that have changed beside a result of this input and these settings
 
 
 class Job(NamedTuple):
+    """One photo or clip to enhance, and the files to make of it."""
+
     source: Path
     result: Path
-    comparison: Path | None
+    comparison: Path | None  # if one is asked for
     companions: Companions
-    request: Request
-    format: ImageFormat | VideoFormat | None  # if one is asked for
+    options: JobOptions
+    target_format: ImageFormat | VideoFormat | None  # if one is asked for
 
     def origin(self) -> Origin:
-        return Origin(Content(self.source), self.request.settings, self.request.overwrite)
+        """Return what the result is to be made from: the source as it is now, and the settings."""
+        return Origin(Content(self.source), self.options.settings, self.options.overwrite)
 
     def remaining(self, origin: Origin) -> Remaining:
-        """It is an error if something that must stay is in the way."""
+        """Return what is still to be written. It is an error if something that must stay is in the way."""
         needs_result = origin.needs(self.result)
         needs_comparison = self.comparison is not None and origin.needs(self.comparison)
         if needs_result:
-            return Remaining(True, needs_comparison, [])
+            return Remaining(result=True, comparison=needs_comparison, sidecars=[])
         sidecars = self.companions.changed_sidecars()
-        return Remaining(self._gains_a_sidecar(sidecars), needs_comparison, sidecars)
+        return Remaining(result=self._gains_a_sidecar(sidecars), comparison=needs_comparison, sidecars=sidecars)
 
-    def done(self) -> Outcome:
+    def outcome_if_done(self) -> Outcome:
+        """Return the outcome of a job whose result was there already."""
         return Outcome(self.source, "done", self.result, left_out=self.companions.left_out())
 
     def _gains_a_sidecar(self, changed: list[Sidecar]) -> bool:
-        """Such a photo is made again: it may have been turned upright, while a sidecar points into it as stored."""
-        if not changed or isinstance(format_named(self.source), VideoFormat):
+        """Say whether a photo whose result was made without a sidecar now has one.
+
+        Such a photo is made again: it may have been turned upright, while a sidecar points into it as it was stored.
+        """
+        if not changed or is_video(self.source):
             return False
-        is_missing = any(not sidecar.copy.exists() for sidecar in changed)
-        had_one = RESULT.entries(self.result)[-1].get("has_sidecar", not is_missing)  # earlier versions did not note it
-        return not had_one
+        record = RESULT.entries(self.result)[-1]
+        if "has_sidecar" in record:
+            return not record["has_sidecar"]
+        return any(not sidecar.copy.exists() for sidecar in changed)  # earlier versions did not note it
 
 
 @dataclass
 class Plan:
+    """What a command has found, split into the files that need work and those whose outcome is known already."""
+
     found: Found
     jobs: list[Job] = field(default_factory=list)
     settled: list[Outcome] = field(default_factory=list)  # refused, or done before
 
     def add(self, job: Job) -> None:
+        """Add a job, or settle it if it has nothing left to write, or if something is in its way."""
         try:
-            if any(job.remaining(job.origin())):
+            remaining = job.remaining(job.origin())
+            if remaining.result or remaining.comparison or remaining.sidecars:
                 self.jobs.append(job)
             else:
-                self.settled.append(job.done())
+                self.settled.append(job.outcome_if_done())
         except (CSDError, OSError) as error:
             self.refuse(job.source, str(error))
 
@@ -99,11 +120,15 @@ class Plan:
 
 
 @contextmanager
-def new_folder() -> Iterator[Path]:
-    """Made at once, so that no other command takes it, and removed if it stays empty."""
+def new_output_folder() -> Iterator[Path]:
+    """Yield the first of `enhanced`, `enhanced-2` and so on that does not exist yet.
+
+    It is made at once, so that no other command takes it, and is removed if it stays empty.
+    """
     for number in count(1):
+        folder = Path("enhanced" if number == 1 else f"enhanced-{number}")
         with suppress(FileExistsError):
-            (folder := Path("enhanced" if number == 1 else f"enhanced-{number}")).mkdir()
+            folder.mkdir()
             break
     try:
         yield folder
@@ -112,58 +137,79 @@ def new_folder() -> Iterator[Path]:
             folder.rmdir()
 
 
-def make_plan(inputs: Sequence[Path], output: Path, request: Request) -> Plan:
+def make_plan(inputs: Sequence[Path], output: Path, options: JobOptions) -> Plan:
+    """Find the photos and clips among the inputs, name their results, and see which of those are still to be made."""
     is_one_file = _is_one_file(output)
     found = find_pictures(inputs, output)
     plan = Plan(found)
-    for path, problem in found.problems:
-        plan.refuse(path, problem)
-    sources = {}
-    for source, name in found.pictures.items():
-        if refusal := REFUSALS.get(source.suffix.lower()):
-            plan.refuse(source, refusal)
-        else:
-            sources[source] = name
+    sources = _refuse_unreadable(plan)
 
-    taken: set[str] = set()
+    taken_names: set[str] = set()
     if is_one_file:
-        _check_one_file([each.path for each in found.inputs], output, request.suffix)
-        folder, names, suffix = output.parent, dict.fromkeys(sources, Path(output.name)), output.suffix.lower()
+        _check_one_file([each.path for each in found.inputs], output, options.suffix)
+        folder = output.parent
+        names = dict.fromkeys(sources, Path(output.name))
+        suffix: str | None = output.suffix.lower()
     else:
-        folder, names, suffix = output, result_names(sources, request.suffix, taken), request.suffix or ""
+        folder = output
+        names = result_names(sources, options.suffix, taken_names)
+        suffix = options.suffix
     results = {source: folder / name for source, name in names.items()}
-    comparisons = {source: folder / free_name(comparison_name(name), taken) for source, name in names.items()}
+    comparisons = {
+        source: folder / take_free_name(comparison_name(name), taken_names) for source, name in names.items()
+    }
 
-    sidecars = {sidecar for source in found.pictures for sidecar in sidecars_of(source)}
+    # A sidecar is copied with its picture, and so is not one of the files that are skipped.
     found.not_pictures -= {sidecar for source in results for sidecar in sidecars_of(source)}
-    originals = {identity(file) for file in (*found.pictures, *sidecars)}
-    for source, companions in _companions(results, {} if request.compare else comparisons, originals).items():
-        comparison = comparisons[source] if request.compare else None
-        asked = asked_of(source, suffix) if suffix in TARGETS else None
-        if any(path and identity(path) in originals for path in (results[source], comparison)):
+    input_sidecars = {sidecar for source in found.pictures for sidecar in sidecars_of(source)}
+    input_ids = {file_id(file) for file in (*found.pictures, *input_sidecars)}
+    unasked_comparisons = {} if options.compare else comparisons
+
+    for source, companions in _companions_by_source(results, unasked_comparisons, input_ids).items():
+        result = results[source]
+        comparison = comparisons[source] if options.compare else None
+        target_format = target_format_of(source, suffix) if suffix in TARGET_SUFFIXES else None
+        if file_id(result) in input_ids or (comparison and file_id(comparison) in input_ids):
             plan.refuse(source, "its result would overwrite an input; choose another output folder")
         else:
-            plan.add(Job(source, results[source], comparison, companions, request, asked))
+            plan.add(Job(source, result, comparison, companions, options, target_format))
 
     if plan.jobs and not is_one_file:
         mark_if_searched(output, found.inputs)
     return plan
 
 
-def _companions(
-    results: dict[Path, Path], unasked_comparisons: dict[Path, Path], originals: set[tuple[int, int] | None]
+def _refuse_unreadable(plan: Plan) -> dict[Path, Path]:
+    """Settle the inputs that are missing, or in a format that we refuse. Return the rest, each with its name."""
+    for path, problem in plan.found.problems:
+        plan.refuse(path, problem)
+    readable = {}
+    for source, name in plan.found.pictures.items():
+        if refusal := REFUSAL_BY_SUFFIX.get(source.suffix.lower()):
+            plan.refuse(source, refusal)
+        else:
+            readable[source] = name
+    return readable
+
+
+def _companions_by_source(
+    results: dict[Path, Path], unasked_comparisons: dict[Path, Path], input_ids: set[FileId | None]
 ) -> dict[Path, Companions]:
+    """Return the companions of each source's result. An unasked comparison is one that an earlier run may have left."""
     sidecars = sidecars_by_source(results)
-    copies = {sidecar.copy for listed in sidecars.values() for sidecar in listed}
-    namesakes = defaultdict(list)
+    copies = {sidecar.copy for own_sidecars in sidecars.values() for sidecar in own_sidecars}
+    results_by_stem = defaultdict(list)
     for result in results.values():
-        namesakes[result.with_suffix("")].append(result)
+        results_by_stem[result.with_suffix("")].append(result)
 
     companions = {}
     for source, result in results.items():
-        names = [*sidecar_names(result), unasked_comparisons.get(source)]
-        unfilled = [path for path in names if path and path not in copies and identity(path) not in originals]
-        companions[source] = Companions(result, sidecars[source], unfilled, namesakes[result.with_suffix("")])
+        names = sidecar_names(result)
+        if source in unasked_comparisons:
+            names.append(unasked_comparisons[source])
+        unused_names = [path for path in names if path not in copies and file_id(path) not in input_ids]
+        namesakes = results_by_stem[result.with_suffix("")]
+        companions[source] = Companions(result, sidecars[source], unused_names, namesakes)
     return companions
 
 
@@ -171,7 +217,7 @@ def _is_one_file(output: Path) -> bool:
     """Say whether the output names a file and not a folder. It is an error if it can be neither."""
     if output.is_dir():
         return False
-    if output.suffix.lower() in REFUSALS:
+    if output.suffix.lower() in REFUSAL_BY_SUFFIX:
         raise CSDError(
             f"The output {output} names a format that we cannot write. Choose another, such as .png, .jpg or .mp4. "
             "For a folder of this name, make it first."
@@ -183,12 +229,16 @@ def _is_one_file(output: Path) -> bool:
     return False
 
 
-def _check_one_file(inputs: Sequence[Path], output: Path, suffix: str | None) -> None:
+def _check_one_file(inputs: Sequence[Path], output: Path, format_suffix: str | None) -> None:
+    """Refuse an output file unless there is one input, which has its format or can be converted to it."""
     if len(inputs) > 1 or any(path.is_dir() for path in inputs):
         raise CSDError(f"The output {output} names one file, but there is more than one input. Name a folder.")
-    if suffix and BY_SUFFIX[suffix] is not format_named(output):
-        raise CSDError(f"The output {output} and --format {suffix[1:]} disagree.")
+    output_format = format_named(output)
+    if format_suffix and BY_SUFFIX[format_suffix] is not output_format:
+        raise CSDError(f"The output {output} and --format {format_suffix[1:]} disagree.")
+    output_suffix = output.suffix.lower()
     for source in inputs:
-        is_possible = output.suffix.lower() in TARGETS and asked_of(source, output.suffix.lower())
-        if format_named(source) not in (None, format_named(output)) and not is_possible:
+        needs_converting = format_named(source) not in (None, output_format)
+        can_convert = output_suffix in TARGET_SUFFIXES and target_format_of(source, output_suffix) is not None
+        if needs_converting and not can_convert:
             raise CSDError(f"{source} cannot be converted to {output.suffix}.")

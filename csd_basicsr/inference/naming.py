@@ -3,48 +3,62 @@
 import os
 import stat
 from collections import defaultdict
-from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 from csd_basicsr.media.formats import BY_SUFFIX, ImageFormat, VideoFormat, format_named
 from csd_basicsr.storage.names import folded
 
+type FileId = tuple[int, int]  # a device and an inode
+
 
 class Sidecar(NamedTuple):
+    """An XMP file beside an input, and where its copy goes beside the result."""
+
     source: Path
     copy: Path
 
 
 def result_names(names: dict[Path, Path], suffix: str | None, taken: set[str]) -> dict[Path, Path]:
-    """Files that are in the format already have the first right to their names."""
-    names = _told_apart(names)
-    changed = {source for source in names if asked_of(source, suffix) not in (None, format_named(source))}
-    return {
-        source: free_name(name.with_suffix(suffix) if suffix and source in changed else name, taken)
-        for source, name in sorted(names.items(), key=lambda item: item[0] in changed)
-    }
+    """Return the name of each source's result in the output folder, and add it to `taken`.
+
+    `names` has the name that each source would like. `suffix` is that of a format to convert to. The files that need
+    no converting have the first right to their names.
+    """
+    unconverted = {}
+    converted = {}
+    for source, name in _told_apart(names).items():
+        if suffix and target_format_of(source, suffix) not in (None, format_named(source)):
+            converted[source] = name.with_suffix(suffix)
+        else:
+            unconverted[source] = name
+    return {source: take_free_name(name, taken) for source, name in (unconverted | converted).items()}
 
 
 def _told_apart(names: dict[Path, Path]) -> dict[Path, Path]:
-    """Files that would share a name keep as much of their own paths as tells them apart."""
-    sharing = defaultdict(list)
+    """Return the names, where files that would share one keep as much of their own paths as tells them apart."""
+    sources_by_name = defaultdict(list)
     for source, name in names.items():
-        sharing[name].append(source)
-    for sources in sharing.values():
+        sources_by_name[name].append(source)
+    distinct = names.copy()
+    for sources in sources_by_name.values():
         if len(sources) > 1:
-            places = [source.parent.resolve() for source in sources]
-            for source, place in zip(sources, places, strict=True):
-                names[source] = place.relative_to(os.path.commonpath(places)) / source.name
-    return names
+            folders = [source.parent.resolve() for source in sources]
+            common_folder = os.path.commonpath(folders)
+            for source, folder in zip(sources, folders, strict=True):
+                distinct[source] = folder.relative_to(common_folder) / source.name
+    return distinct
 
 
-def free_name(name: Path, taken: set[str]) -> Path:
-    """The name, with a number if some file system would take it for one that is taken."""
-    candidates = (name if number == 1 else name.with_stem(f"{name.stem}-{number}") for number in count(1))
-    free = next(candidate for candidate in candidates if folded(str(candidate)) not in taken)
-    taken.add(folded(str(free)))
-    return free
+def take_free_name(name: Path, taken: set[str]) -> Path:
+    """Return the name, with a number if some file system would confuse it with one in `taken`, and add it to those."""
+    candidate = name
+    number = 1
+    while folded(str(candidate)) in taken:
+        number += 1
+        candidate = name.with_stem(f"{name.stem}-{number}")
+    taken.add(folded(str(candidate)))
+    return candidate
 
 
 def sidecar_names(picture: Path) -> list[Path]:
@@ -55,40 +69,56 @@ def sidecar_names(picture: Path) -> list[Path]:
 def sidecars_of(picture: Path) -> list[Path]:
     """Return the sidecars that a picture has, at most one of each form, and `a.jpg.xmp` first."""
     by_form: dict[str, Path] = {}
-    for sidecar in filter(identity, sidecar_names(picture)):
-        by_form.setdefault(sidecar.stem, sidecar)
+    for sidecar in sidecar_names(picture):
+        if file_id(sidecar):
+            by_form.setdefault(sidecar.stem, sidecar)
     return list(by_form.values())
 
 
 def sidecars_by_source(results: dict[Path, Path]) -> dict[Path, list[Sidecar]]:
     """Name the copies of each source's sidecars after its result. `a.xmp` becomes `a.jpg.xmp` if it is another's."""
     originals = {source: sidecars_of(source) for source in results}
-    # A result that has no sidecar must not seem to have its namesake's.
-    copied_from: dict[str, Path | None] = {
-        folded(str(result.with_suffix(".xmp"))): None for source, result in results.items() if not originals[source]
-    }
+
+    # This has the sidecar that each name is given to. A result that has no sidecar must not seem to have its
+    # namesake's, so its short name is given to none.
+    holders: dict[str, Path | None] = {}
+    for source, result in results.items():
+        if not originals[source]:
+            holders[folded(str(result.with_suffix(".xmp")))] = None
+
     sidecars: dict[Path, list[Sidecar]] = {source: [] for source in results}
     for source, result in results.items():
         for original in originals[source]:
-            forms = [result.name] if original.stem == source.name else [result.stem, result.name]
-            for copy in (result.with_name(form + original.suffix) for form in forms):
-                if copied_from.setdefault(folded(str(copy)), original) == original:
-                    if identity(copy) != identity(original):
-                        sidecars[source].append(Sidecar(original, copy))
-                    break
+            copy = _take_sidecar_name(original, source, result, holders)
+            if copy and file_id(copy) != file_id(original):
+                sidecars[source].append(Sidecar(original, copy))
     return sidecars
 
 
-def asked_of(source: Path, suffix: str | None) -> ImageFormat | VideoFormat | None:
-    """A format of photos is not asked of clips, nor the other way round."""
-    asked = BY_SUFFIX.get(suffix or "")
-    return asked if type(asked) is type(format_named(source)) else None
+def _take_sidecar_name(original: Path, source: Path, result: Path, holders: dict[str, Path | None]) -> Path | None:
+    """Return a name for a sidecar's copy that no other sidecar holds, in the original's own form if that is free."""
+    has_long_form = original.stem == source.name
+    stems = [result.name] if has_long_form else [result.stem, result.name]
+    for stem in stems:
+        copy = result.with_name(stem + original.suffix)
+        holder = holders.setdefault(folded(str(copy)), original)
+        if holder == original:
+            return copy
+    return None
 
 
-def identity(file: Path) -> tuple[int, int] | None:
-    """The same by every path and link that leads to a file, and None if there is no file."""
+def target_format_of(source: Path, suffix: str | None) -> ImageFormat | VideoFormat | None:
+    """Return the format that a suffix asks of this file. One of photos asks nothing of a clip, nor the other way."""
+    target = BY_SUFFIX.get(suffix or "")
+    return target if type(target) is type(format_named(source)) else None
+
+
+def file_id(path: Path) -> FileId | None:
+    """Return what is the same by every path and link that leads to a file, or None if there is no regular file."""
     try:
-        status = file.stat()
+        status = path.stat()
     except OSError:
         return None
-    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    return status.st_dev, status.st_ino

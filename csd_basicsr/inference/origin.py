@@ -1,4 +1,4 @@
-"""What a file of `enhance` is made from, which decides whether the one that is there will do."""
+"""What a file of `enhance` is made from, which decides whether an existing one is up to date."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -15,19 +15,23 @@ RESULT = Kind("result", if_unknown="it is not our result, or is from before vers
 
 
 class Origin(NamedTuple):
+    """An input and the settings for it, to compare with the records of the files in the output."""
+
     source: Content
     settings: dict[str, object]
-    overwrite: bool
+    overwrite: bool  # whether our own earlier files may be replaced
 
     def needs(self, path: Path) -> bool:
         """Say whether the file is still to be made. It is an error if something that must stay is in its way."""
         if not os.path.lexists(path):
             return True
-        if not (ours := RESULT.entries(path)):
+        entries = RESULT.entries(path)
+        if not entries:
             raise CSDError(f"{path} exists, and is never replaced: {RESULT.doubt(path)}")
         if self.overwrite:
             return True
-        if not (same_input := self.source.matching(ours, "input")):
+        same_input = self.source.matching(entries, "input")
+        if not same_input:
             raise CSDError(f"{path} is the result of another input; --overwrite replaces it")
         if all(entry["settings"] != self.settings for entry in same_input):
             raise CSDError(f"{path} was made with another model or other settings; --overwrite replaces it")
@@ -35,11 +39,14 @@ class Origin(NamedTuple):
 
     def has_made(self, path: Path) -> bool:
         """Say whether the file is ours, unchanged, and of this input and these settings."""
-        return any(entry["settings"] == self.settings for entry in self.source.matching(RESULT.entries(path), "input"))
+        same_input = self.source.matching(RESULT.entries(path), "input")
+        return any(entry["settings"] == self.settings for entry in same_input)
 
     def is_source_of(self, path: Path) -> bool:
         """Say whether we made the file from this input, even if someone has edited or deleted it since."""
-        entries = RESULT.entries(path) or [entry for entry in read_record(path)[-1:] if entry["kind"] == RESULT.name]
+        entries = RESULT.entries(path)
+        if not entries:  # it is no longer as we wrote it, so the record's newest entry speaks for it
+            entries = [entry for entry in read_record(path)[-1:] if entry["kind"] == RESULT.name]
         return bool(self.source.matching(entries, "input"))
 
     def check_again(self, path: Path) -> None:
@@ -50,7 +57,11 @@ class Origin(NamedTuple):
 
     @contextmanager
     def writing(self, path: Path, details: Details, private_as: Sequence[Path] = ()) -> Iterator[BinaryIO]:
-        """The caller holds the lock of `path`. The file gets the source's time, which is some photos' only date."""
+        """Yield a file that takes the name `path` once it is whole, with a record of this origin.
+
+        The caller holds the lock of `path`. The file is no more public than the source, or than any of `private_as`.
+        It gets the source's time, which is some photos' only date.
+        """
         details = details | {"input": self.source.fingerprint(), "settings": self.settings}
         with RESULT.writing(path, details, [self.source.path, *private_as], self.source.modified_ns) as file:
             yield file

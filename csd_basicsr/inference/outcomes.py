@@ -14,26 +14,25 @@ LOG_START = b'{"format": '
 
 
 class Outcome(NamedTuple):
+    """What became of one file. The fields' names are the keys of its line in the log."""
+
     source: Path
     status: Literal["brightened", "fine", "done", "failed"]  # done by an earlier command, or another one
     result: Path | None = None
     change: float | None = None  # in grey levels, on average
-    left_out: Collection[str] = ()
-    problem: str | None = None
+    left_out: Collection[str] = ()  # the names of what the input has, and the result lacks
+    problem: str | None = None  # why it failed
 
 
 class Tally:
     """Counts outcomes, and adds a line of JSON for each to `log`."""
 
     def __init__(self, log: Path | None) -> None:
-        self.log, self.statuses, self.left_out = log, Counter[str](), Counter[str]()
+        self.log = log
+        self.statuses: Counter[str] = Counter()
+        self.left_out: Counter[str] = Counter()
         if log:
-            with explained(log):
-                log.parent.mkdir(parents=True, exist_ok=True)
-            with explained(log), log.open("a+b") as file:
-                file.seek(0)
-                if file.read(len(LOG_START)) not in (b"", LOG_START):
-                    raise CSDError(f"{log} exists, and is not a log of ours. Choose another name.")
+            _prepare_log(log)
 
     def add(self, outcome: Outcome) -> None:
         self.statuses[outcome.status] += 1
@@ -42,3 +41,13 @@ class Tally:
             line = {"format": LOG_FORMAT, **outcome._asdict(), "left_out": sorted(outcome.left_out)}
             with self.log.open("a") as file:  # one write, so that commands can share a log
                 file.write(f"{json.dumps(line, default=str)}\n")
+
+
+def _prepare_log(log: Path) -> None:
+    """Make the log if there is none, and refuse a file of its name that holds something else."""
+    with explained(log):
+        log.parent.mkdir(parents=True, exist_ok=True)
+    with explained(log), log.open("a+b") as file:
+        file.seek(0)
+        if file.read(len(LOG_START)) not in (b"", LOG_START):
+            raise CSDError(f"{log} exists, and is not a log of ours. Choose another name.")

@@ -1,34 +1,47 @@
 """Keeping a video's exposure from flickering."""
 
 import math
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
+from csd_basicsr.inference.tiling import NetworkContext
 from csd_basicsr.media.pixels import Pixels, resized
 
 SETTLING_SECONDS = 1.0
-OUTLINE_SIDE = 8  # coarse, so that movement is not taken for a cut
-UNCOUNTED = 8  # the cells of an outline that change most, where a lamp may have blinked
-CUT = 0.25  # the mean change between two frames' outlines, relative to their brightness
+# Cuts are found in a frame's outline: a thumbnail so coarse that movement is not taken for a cut.
+OUTLINE_SIDE = 8
+IGNORED_CELLS = 8  # the cells of an outline that change most, where a lamp may have blinked
+CUT_THRESHOLD = 0.25  # the mean change between two frames' outlines, relative to their brightness
+
+
+class _PreviousFrame(NamedTuple):
+    average_context: NetworkContext
+    outline: Pixels
+    seconds: float
 
 
 class Steadier:
-    """A running average of a network's context, which starts again at a cut."""
+    """A running average of a network's context over a clip, which starts again at a cut."""
 
     def __init__(self) -> None:
-        self.last: tuple[Any, Pixels, float] | None = None
+        self._previous: _PreviousFrame | None = None
 
-    def __call__(self, context: Any, thumbnail: Pixels, seconds: float) -> Any:
+    def __call__(self, context: NetworkContext, thumbnail: Pixels, seconds: float) -> NetworkContext:
+        """Add a frame's context to the average, and return that. The past fades with time, not with frames."""
         outline = resized(thumbnail, OUTLINE_SIDE, OUTLINE_SIDE)
-        if self.last is not None and not _is_cut(self.last[1], outline):
-            steady, _, then = self.last
-            context = context + math.exp(-abs(seconds - then) / SETTLING_SECONDS) * (steady - context)
-        self.last = context, outline, seconds
+        previous = self._previous
+        if previous is not None and not _is_cut(previous.outline, outline):
+            weight_of_past = math.exp(-abs(seconds - previous.seconds) / SETTLING_SECONDS)
+            context = context + weight_of_past * (previous.average_context - context)
+        self._previous = _PreviousFrame(context, outline, seconds)
         return context
 
 
 def _is_cut(before: Pixels, after: Pixels) -> bool:
-    change, level = (cells.mean(axis=2).ravel() for cells in (abs(after - before), (before + after) / 2))
-    counted = np.argsort(change)[:-UNCOUNTED]
-    return bool(change[counted].mean() > CUT * (level[counted].mean() + 1 / 255))
+    """Say whether two frames' outlines differ too much to be of one scene."""
+    changes = abs(after - before).mean(axis=2).ravel()
+    levels = ((before + after) / 2).mean(axis=2).ravel()
+    counted = np.argsort(changes)[:-IGNORED_CELLS]
+    brightness = levels[counted].mean() + 1 / 255  # so that noise in black is no cut
+    return bool(changes[counted].mean() > CUT_THRESHOLD * brightness)

@@ -16,7 +16,7 @@ ALL_BITS = 16
 SENSOR_BITS = (10, 12, 14)
 DOUBTFUL_BITS = 14  # unless the set has well-lit pictures
 BYTE_STEP = 257  # 8-bit values that were properly scaled to 16 bits are multiples of this
-PIXELS_PER_HOT_ONE = 1000
+VALUES_PER_HOT_PIXEL = 1000  # a sensor has at most one fault in so many
 SMALLEST_LIGHT = np.ones((3, 3), np.uint8)  # a bright spot of this size is a part of the picture
 
 
@@ -32,24 +32,31 @@ def bits_needed(pixels: Pixels) -> int | None:
         values = colours[~too_bright]
         if not values.any():
             return None
-        return bits if (values % BYTE_STEP).any() else ALL_BITS
+        is_scaled_from_bytes = not (values % BYTE_STEP).any()
+        return ALL_BITS if is_scaled_from_bytes else bits
     return ALL_BITS
 
 
 def bits_of_set(needs: Iterable[int | None], has_lit: bool) -> int | None:
-    """Return a set's bits, given what each picture needs. It stops asking at the first picture that needs all 16."""
-    most = None
+    """Return a set's bits, given what each picture needs, or None if no picture tells.
+
+    `has_lit` says that the set has well-lit pictures. Reading `needs` stops at the first picture that needs all 16.
+    """
+    most = 0
     for bits in filter(None, needs):
-        most = max(bits, most or 0)
+        most = max(bits, most)
         if most == ALL_BITS:
             break
-    return ALL_BITS if most == DOUBTFUL_BITS and not has_lit else most
+    if most == DOUBTFUL_BITS and not has_lit:
+        return ALL_BITS
+    return most or None
 
 
 def with_all_bits(pixels: Pixels, bits: int | None = None) -> Pixels:
     """Scale a 16-bit picture from its set's `bits` to all 16. Without `bits`, the picture is a set by itself."""
-    bits = bits or bits_of_set([bits_needed(pixels)], has_lit=False) or ALL_BITS
-    if pixels.dtype != np.uint16 or bits == ALL_BITS:
+    if not bits:
+        bits = bits_of_set([bits_needed(pixels)], has_lit=False)
+    if pixels.dtype != np.uint16 or bits is None or bits == ALL_BITS:
         return pixels
     scaled = pixels.copy()
     colours = scaled[..., : colours_of(pixels)]
@@ -67,7 +74,7 @@ def _are_hot_pixels(too_bright: Pixels) -> bool:
     count = np.count_nonzero(too_bright)
     if count == 0:
         return True
-    if count > too_bright.size // PIXELS_PER_HOT_ONE:
+    if count > too_bright.size // VALUES_PER_HOT_PIXEL:
         return False
     spots = too_bright.any(axis=2).astype(np.uint8)
     return not cv2.erode(spots, SMALLEST_LIGHT, borderValue=(0,)).any()

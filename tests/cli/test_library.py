@@ -17,7 +17,7 @@ from support import night, saved, write_image
 
 from csd_basicsr import Enhancer
 from csd_basicsr.inference import enhancer
-from csd_basicsr.inference.comparison import sample_of
+from csd_basicsr.inference.change import sample_of
 
 LIT = cv2.resize(data.chelsea(), (96, 64), interpolation=cv2.INTER_AREA)
 LARGE = 1200, 900

@@ -9,6 +9,7 @@ from unittest.mock import Mock
 import cv2
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from support import needs_onnx_runtime, night, write_image
@@ -84,7 +85,12 @@ def test_an_error_in_another_threads_tile_reaches_the_caller(monkeypatch):
 def test_which_engine_runs(models, device, quick_start, has_driver, expected, monkeypatch):
     monkeypatch.setattr(engines, "may_have_gpu", lambda: has_driver)
     monkeypatch.setattr(engines, "has_onnx_runtime", lambda: True)
-    assert engines.has_graphs(models, device, quick_start) == expected
+    best_device = "cuda" if has_driver else "cpu"
+    monkeypatch.setattr(engines, "_working_device", lambda asked: torch.device(asked or best_device))
+    engine = engines.choose_engine(
+        models, network_type=None, device=device, full_precision=False, quick_start=quick_start
+    )
+    assert (engine == engines.ONNX_RUNTIME) == expected
 
 
 @needs_onnx_runtime

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from clips import STILL, frames, write_clip
 
-from csd_basicsr.media.hdr import HLG, PAPER, PQ, within_hdr
+from csd_basicsr.media.hdr import HLG, PQ, REFERENCE_WHITE, enhance_hdr
 
 BT2020 = 9
 
@@ -45,7 +45,10 @@ def test_hdr_stays_hdr_and_hevc_and_its_highlights_stay_as_they_are(transfer, ba
         )
     before, after = frames("a.mov")[-1], frames("out/a.mov")[-1]
     assert after.format.name == "yuv420p10le" and {key: getattr(after, key) for key in colour} == colour
-    assert luma(after)[32:].mean() > luma(before)[32:].mean() + 0.05 and luma(after)[32:].max() < PAPER[transfer] + 0.03
+    assert (
+        luma(after)[32:].mean() > luma(before)[32:].mean() + 0.05
+        and luma(after)[32:].max() < REFERENCE_WHITE[transfer] + 0.03
+    )
     assert luma(after)[4:12, 4:12].mean() == pytest.approx(luma(before)[4:12, 4:12].mean(), abs=0.005)
     assert "AVI cannot hold" in basicsr("enhance", "a.mov", "-o", "a.avi", status=1).err
 
@@ -53,7 +56,7 @@ def test_hdr_stays_hdr_and_hevc_and_its_highlights_stay_as_they_are(transfer, ba
 @pytest.mark.parametrize("transfer", [HLG, PQ])
 def test_the_way_through_sdr_changes_no_level_of_ten_bits(transfer):
     levels = np.arange(0, 65536, 64, np.uint16).reshape(32, 32, 1)
-    assert np.abs(within_hdr(lambda sdr: sdr, levels, transfer).astype(int) - levels).max() < 32
+    assert np.abs(enhance_hdr(lambda sdr: sdr, levels, transfer).astype(int) - levels).max() < 32
 
 
 def test_a_track_of_stills_is_left_out_but_a_second_clip_is_refused(basicsr):

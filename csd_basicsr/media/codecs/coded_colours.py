@@ -2,7 +2,7 @@
 
 import io
 
-from csd_basicsr.media.profiles import UNSPECIFIED
+from csd_basicsr.media.colour_spaces import UNSPECIFIED
 
 
 def colour_tags(content: bytes) -> tuple[int, int]:

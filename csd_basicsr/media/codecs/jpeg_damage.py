@@ -13,9 +13,11 @@ from csd_basicsr.media.pixels import Pixels
 HAS_SIMPLEJPEG = find_spec("simplejpeg") is not None  # it has no build for Python 3.15
 STRAY_BYTES = 64  # after the picture's data; some cameras leave a few, and others pad with many zeros
 
-COLOUR_SPACES = {"L": "GRAY", "RGB": "RGB", "CMYK": "CMYK"}
+SIMPLEJPEG_MODES = {"L": "GRAY", "RGB": "RGB", "CMYK": "CMYK"}  # by Pillow's
+
+# These match libjpeg's warnings.
 LOST_DATA = re.compile(r"premature end of data|bad Huffman|bad arithmetic|instead of RST")
-LEFT_OVER = re.compile(r"(\d+) extraneous bytes before marker 0x(d[0-9a]|c4)")  # the markers that can end a scan
+LEFT_OVER = re.compile(r"(?P<count>\d+) extraneous bytes before marker 0x(?P<marker>d[0-9a]|c4)")  # at a scan's end
 AT_THE_END = "before marker 0xd9"  # nothing can hide behind such a warning
 
 
@@ -31,9 +33,12 @@ def strictly_decoded(content: bytes, mode: str) -> Pixels | None:
 
 
 def _check_past_first_warning(content: bytes, mode: str) -> None:
-    """libjpeg tells only its first warning, so a harmless one may hide damage. Most are about the header."""
-    header, _, scans = coded_picture(content)
-    _, warning = _decode_with_libjpeg(header + scans + END_OF_IMAGE, mode)
+    """Refuse damage that hides behind a harmless warning, since libjpeg tells only its first.
+
+    Most harmless ones are about the header, so the picture is decoded again under a clean one.
+    """
+    picture = coded_picture(content)
+    _, warning = _decode_with_libjpeg(picture.header + picture.scans + END_OF_IMAGE, mode)
     if warning and not warning.endswith(AT_THE_END):
         _check_with_ffmpeg(content)
 
@@ -47,16 +52,24 @@ def _check_with_ffmpeg(content: bytes) -> None:
 def _decode_with_libjpeg(content: bytes, mode: str) -> tuple[Pixels | None, str]:
     """Return the pixels, or else a warning of something that is odd but no damage."""
     try:
-        pixels = import_module("simplejpeg").decode_jpeg(content, COLOUR_SPACES[mode], strict=True)
+        pixels = import_module("simplejpeg").decode_jpeg(content, SIMPLEJPEG_MODES[mode], strict=True)
     except ValueError as warning:
         if LOST_DATA.search(str(warning)) or _is_out_of_step(content, str(warning)):
             raise CSDError(f"it is cut off or damaged ({warning})") from warning
         return None, str(warning)
-    return (np.squeeze(pixels, axis=2) if mode == "L" else pixels), ""
+    if mode == "L":
+        pixels = np.squeeze(pixels, axis=2)
+    return pixels, ""
 
 
 def _is_out_of_step(content: bytes, warning: str) -> bool:
-    """Whether the picture was full while its data went on."""
-    if not (found := LEFT_OVER.search(warning)) or (unexplained := int(found[1]) - STRAY_BYTES) <= 0:
+    """Say whether the warning shows that the picture was full while its data went on."""
+    left_over = LEFT_OVER.search(warning)
+    if not left_over:
         return False
-    return bytes(unexplained) + bytes.fromhex(f"ff{found[2]}") not in content
+    unexplained_bytes = int(left_over["count"]) - STRAY_BYTES
+    if unexplained_bytes <= 0:
+        return False
+    marker = bytes.fromhex(f"ff{left_over['marker']}")
+    is_padded_with_zeros = bytes(unexplained_bytes) + marker in content
+    return not is_padded_with_zeros

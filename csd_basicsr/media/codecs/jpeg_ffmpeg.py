@@ -1,10 +1,10 @@
 """Finding damage inside a JPEG with FFmpeg, where simplejpeg is not installed or cannot tell."""
 
 import re
-from typing import Any
 
 import av
 import numpy as np
+from av.video.plane import VideoPlane
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.media.codecs.jpeg_segments import BASELINE, END_OF_IMAGE, EXTENDED, PROGRESSIVE, coded_picture
@@ -35,7 +35,7 @@ def check_picture(content: bytes, stray_bytes: int) -> None:
 
 
 def _decoded_planes(content: bytes) -> list[bytes] | None:
-    """Return None if the data is wrong."""
+    """Decode a JPEG that lacks its end marker, and return its planes, or None if the data is wrong."""
     decoder = av.CodecContext.create("mjpeg", "r")
     decoder.options = {"err_detect": "explode"}
     try:
@@ -47,6 +47,6 @@ def _decoded_planes(content: bytes) -> list[bytes] | None:
     return [_without_padding(plane) for frame in frames for plane in frame.planes]
 
 
-def _without_padding(plane: Any) -> bytes:
+def _without_padding(plane: VideoPlane) -> bytes:
     rows = np.frombuffer(plane, np.uint8).reshape(plane.height, -1)
     return rows[:, : plane.width].tobytes()
