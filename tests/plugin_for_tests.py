@@ -242,3 +242,46 @@ class FixedCrops(CSDPairedDataset):
     def __getitem__(self, index):
         sample = super().__getitem__(index)
         return sample | {key: sample[key][:, : self.side, : self.side] for key in ("lq", "gt")}
+
+
+class OwnMethods:
+    """Replaces each method that the validation loop calls, without calling the one that it inherits."""
+
+    tests = 0
+
+    def feed_data(self, data):
+        self.lq, self.gt = data["lq"], data["gt"]
+
+    def test(self):
+        self.tests += 1
+        self.output = 2 * self.lq
+
+    def get_current_visuals(self):
+        return {"result": 2 * self.output, "gt": self.gt}
+
+
+@MODEL_REGISTRY.register()
+class OwnMethodsModel(OwnMethods, CSDNetModel):
+    pass
+
+
+@MODEL_REGISTRY.register()
+class OwnMethodsStockModel(OwnMethods, SRModel):
+    pass
+
+
+@MODEL_REGISTRY.register()
+class OwnLoopModel(SRModel):
+    """Has a loop of its own, whose `test` takes an argument and returns a score."""
+
+    def test(self, gain):
+        return gain * len(self.lq)
+
+    def nondist_validation(self, dataloader, current_iter, tb_logger, save_img):
+        name = dataloader.dataset.opt["name"]
+        total = 0
+        for batch in dataloader:
+            self.feed_data(batch)
+            total += self.test(gain=7)
+        self._initialize_best_metric_results(name)
+        self._update_best_metric_result(name, "psnr", total / len(dataloader), current_iter)

@@ -1,12 +1,7 @@
 """What BasicSR's video validation loops need in order to run on any device, and to give finite means."""
 
-import sys
 from collections import Counter
-from collections.abc import Callable
-from contextlib import ExitStack
-from functools import partial
 from typing import Any
-from unittest.mock import patch
 
 import torch
 from basicsr.models.video_base_model import VideoBaseModel
@@ -14,57 +9,63 @@ from basicsr.utils import get_root_logger
 from torch import Tensor
 
 from csd_basicsr.errors import listing
-from csd_basicsr.host.measuring import measure
-from csd_basicsr.host.patches import patched
+from csd_basicsr.host.measuring import MetricOptions, measure
+from csd_basicsr.media.pixels import Pixels
 
 type ClipScores = dict[str, Tensor]  # for each clip, (frames, metrics)
 
 
-def prepare_clip_scores(model: VideoBaseModel, dataset: Any, stack: ExitStack) -> None:
-    """Set the model up for one validation of the data set, until `stack` closes."""
-    stack.enter_context(patch.object(model, "feed_data", partial(_feed_views, model.feed_data)))
-    metrics = model.opt["val"].setdefault("metrics", None)  # the loops look it up whether or not it is given
-    if not (metrics and hasattr(dataset, "data_info")):
-        return
-    # The loops would make these on a GPU, and for their first data set alone.
-    frames = Counter(dataset.data_info["folder"])
-    model.metric_results = {
-        clip: torch.zeros(count, len(metrics), device=model.device) for clip, count in frames.items()
-    }
-    stack.enter_context(patched("clips", sys.modules[__name__]))
-    log_means = partial(_log_finite_means, model, model._log_validation_metric_values)
-    stack.enter_context(patch.object(model, "_log_validation_metric_values", log_means))
+def empty_scores(dataset: Any, metric_count: int, device: torch.device) -> ClipScores:
+    """Make the tables that the loops fill. They would make them on a GPU, and for their first data set alone."""
+    frame_counts = Counter(dataset.data_info["folder"])
+    return {clip: torch.zeros(frames, metric_count, device=device) for clip, frames in frame_counts.items()}
 
 
-def _feed_views(feed_data: Callable[[dict[str, Any]], None], batch: dict[str, Any]) -> None:
-    """The recurrent loop reshapes a clip in place once it is fed. Only a GPU would have made the model a copy."""
-    feed_data({key: value.detach() if isinstance(value, Tensor) else value for key, value in batch.items()})
+class ClipOverrides(VideoBaseModel):
+    """What comes before a video model's own methods while its loop runs."""
+
+    def feed_data(self, data: dict[str, Any]) -> None:
+        """Feed the model views of the tensors, since the recurrent loop reshapes a clip in place once it is fed.
+
+        On a GPU that does no harm, because the model has made a copy.
+        """
+        views = {key: value.detach() if isinstance(value, Tensor) else value for key, value in data.items()}
+        super().feed_data(views)
 
 
-def score(images: dict[str, Any], metric: dict[str, Any]) -> float:
+class ScoredClipOverrides(ClipOverrides):
+    """The same, for a validation that has metrics."""
+
+    metric_results: ClipScores
+
+    def _log_validation_metric_values(self, *arguments: object) -> None:
+        """Take the scores that are not finite out of the tables, before the model averages and logs them."""
+        self.metric_results = _with_finite_means(self.metric_results)
+        super()._log_validation_metric_values(*arguments)
+
+
+def score(images: dict[str, Pixels], metric: MetricOptions) -> float:
+    """Compute one metric of a frame, or NaN where it is undefined. This replaces the loops' `calculate_metric`."""
     return measure(metric, images, dark=None)
 
 
-def _log_finite_means(model: VideoBaseModel, log_means: Callable[..., None], *arguments: object) -> None:
-    model.metric_results = _with_finite_means(model.metric_results)
-    log_means(*arguments)
-
-
 def _with_finite_means(clips: ClipScores) -> ClipScores:
-    """Give each frame without a finite score its clip's mean, which is to leave it out of that mean."""
-    filled, omitted = {}, []
+    """Give each frame without a finite score its clip's mean, which is the same as leaving it out of that mean."""
+    filled = {}
+    omitted = []
     for clip, scores in clips.items():
         is_finite = scores.isfinite()
         means = scores.where(is_finite, torch.nan).nanmean(dim=0)
-        if means.isfinite().all():
-            filled[clip] = scores.where(is_finite, means)
-            omitted += [f"{clip}, frame {frame}" for frame, row in enumerate(is_finite.tolist()) if not all(row)]
-        else:
+        if not means.isfinite().all():
             omitted.append(f"{clip}, the whole clip")
+            continue
+        filled[clip] = scores.where(is_finite, means)
+        for frame, is_finite_by_metric in enumerate(is_finite.tolist()):
+            if not all(is_finite_by_metric):
+                omitted.append(f"{clip}, frame {frame}")
     if not filled:
         return clips
     if omitted:
-        get_root_logger().warning(
-            listing("A score is infinite or undefined for these, so its mean omits them:", omitted)
-        )
+        heading = "A score is infinite or undefined for these, so its mean omits them:"
+        get_root_logger().warning(listing(heading, omitted))
     return filled

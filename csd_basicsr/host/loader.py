@@ -8,7 +8,6 @@ import random
 import signal
 import sys
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -17,8 +16,13 @@ from torch.utils.data import DataLoader, Dataset
 from csd_basicsr.errors import CSDError
 from csd_basicsr.host.sampler import Draw, IterationSampler, phases_of
 from csd_basicsr.host.stock_data import repair_stock_datasets
+from csd_basicsr.host.temporary import temporary_items
 
-LONGEST_EPOCH = 10**8  # its order is held in memory
+LONGEST_EPOCH = 10**8  # in samples, since an epoch's order is held in memory
+
+# One of these goes into each seed, so that a sample and a training step never get the same one.
+SAMPLE_STREAM = 0
+STEP_STREAM = 1
 
 
 def seed_generators(*entropy: int) -> int:
@@ -34,36 +38,54 @@ class SeededDataset(Dataset[Any]):
     """Seeds each sample on its own, so that it is the same whichever worker makes it."""
 
     def __init__(self, dataset: Any, seed: int, first_size: int | None) -> None:
-        self.dataset, self.seed, self.first_size = dataset, seed, first_size
+        self.dataset = dataset
+        self.seed = seed
+        self.first_size = first_size  # the `gt_size` that the data set was built with
 
-    def __getitem__(self, draw: Draw) -> Any:
-        seed_generators(self.seed, 0, draw.epoch, draw.slot)
+    def __getitem__(self, draw: Draw) -> dict[str, Any]:
+        seed_generators(self.seed, SAMPLE_STREAM, draw.epoch, draw.slot)
+        index = draw.slot % len(self.dataset)
         if draw.gt_size == self.first_size:
-            return self.dataset[draw.slot % len(self.dataset)]
-        # BasicSR's data sets look the size up for every sample.
-        with patch.dict(getattr(self.dataset, "opt", {}), gt_size=draw.gt_size):
-            return self.dataset[draw.slot % len(self.dataset)]
+            return self.dataset[index]
+        # BasicSR's data sets look the size up in their options for every sample.
+        with temporary_items(getattr(self.dataset, "opt", {}), gt_size=draw.gt_size):
+            return self.dataset[index]
 
     def check_size(self, gt_size: int | None) -> None:
-        """Try a later size now, and not hours into the run."""
+        """Refuse a later crop size that the data set does not follow. Otherwise that shows only hours into the run."""
         with torch.random.fork_rng(devices=[]):  # the networks' weights are still to be drawn
-            reference = self[Draw(0, 0, gt_size)].get("gt")
+            sample = self[Draw(epoch=0, slot=0, gt_size=gt_size)]
+        reference = sample.get("gt")
         if reference is None or reference.shape[-1] != gt_size:
             name = type(self.dataset).__name__
             raise CSDError(f"datasets:train:progressive asks for a gt_size of {gt_size}, which {name} does not follow.")
 
 
 def build_train_loader(dataset: Any, opt: dict[str, Any], done: int) -> tuple[DataLoader[Any], IterationSampler]:
-    """The loader for the iterations that remain after the first `done`."""
-    dataset_opt, seed = opt["datasets"]["train"], opt["manual_seed"]
-    gpus = 1 if opt["dist"] else max(opt["num_gpu"], 1)
-    phases, seeded = phases_of(dataset_opt, gpus), SeededDataset(dataset, seed, dataset_opt.get("gt_size"))
-    for gt_size in {phase.gt_size for phase in phases} - {seeded.first_size}:
+    """Build the loader, and its sampler, for the iterations that remain after the first `done`."""
+    dataset_opt = opt["datasets"]["train"]
+    seed = opt["manual_seed"]
+    gpus = 1 if opt["dist"] else max(opt["num_gpu"], 1)  # those that this process feeds
+    phases = phases_of(dataset_opt, gpus)
+
+    seeded = SeededDataset(dataset, seed, first_size=dataset_opt.get("gt_size"))
+    later_sizes = {phase.gt_size for phase in phases} - {seeded.first_size}
+    for gt_size in later_sizes:
         seeded.check_size(gt_size)
-    enlarge, left = dataset_opt.get("dataset_enlarge_ratio", 1), range(done, opt["train"]["total_iter"])
-    if len(dataset) * enlarge > LONGEST_EPOCH:
+
+    enlarge_ratio = dataset_opt.get("dataset_enlarge_ratio", 1)
+    if len(dataset) * enlarge_ratio > LONGEST_EPOCH:
         raise CSDError(f"datasets:train:dataset_enlarge_ratio makes an epoch of over {LONGEST_EPOCH:,} samples.")
-    sampler = IterationSampler(len(dataset), enlarge, phases, opt["rank"], opt["world_size"], seed, left)
+    sampler = IterationSampler(
+        images=len(dataset),
+        enlarge_ratio=enlarge_ratio,
+        phases=phases,
+        rank=opt["rank"],
+        world_size=opt["world_size"],
+        seed=seed,
+        iterations=range(done, opt["train"]["total_iter"]),
+    )
+
     workers = dataset_opt["num_worker_per_gpu"] * gpus
     loader = DataLoader(
         seeded,
@@ -97,6 +119,6 @@ def _start_worker(_worker_id: int) -> None:
 
 
 def stop_workers(loader: DataLoader[Any]) -> None:
-    """Workers ignore the SIGTERM with which Python would end them at exit."""
+    """End the loader's workers, since they ignore the SIGTERM with which Python would end them at exit."""
     if loader.num_workers and loader._iterator:
         loader._iterator._shutdown_workers()  # type: ignore[attr-defined]

@@ -1,27 +1,31 @@
 """Every name in BasicSR that we replace, and why. Each is replaced only while one of our commands needs it.
 
-The corrections to its models are overrides, in `HostModel`, and the two modules that it can no longer import are in
-`plugin.py`.
+The corrections to its models are overrides: those of `HostModel`, and during validation those in `scorecard.py` and
+`clip_scores.py`. The two modules that BasicSR can no longer import are in `plugin.py`.
 """
 
+import fnmatch
 import sys
 from contextlib import ExitStack
-from fnmatch import filter as matching
+from pkgutil import resolve_name
 from typing import NamedTuple
-from unittest.mock import patch
 
 
 class Patch(NamedTuple):
+    """One name in BasicSR, what takes its place, and what is wrong with the original."""
+
     module: str  # under `basicsr`; with a `*`, every module that fits and has the target
     target: str
     replacement: str  # an attribute of the provider that `patched` is given
     reason: str
 
 
+TRAIN_AND_TEST = "t*"  # fits `basicsr.train` and `basicsr.test`
+
 PATCHES = {
     "pipeline": (  # from `pipeline.Pipeline`
-        Patch("t*", "parse_options", "parsed_options", "it runs code from the file, and lets mistyped keys pass"),
-        Patch("t*", "make_exp_dirs", "done_already", "it writes into site-packages"),
+        Patch(TRAIN_AND_TEST, "parse_options", "parsed_options", "it runs code from the file, and lets typos pass"),
+        Patch(TRAIN_AND_TEST, "make_exp_dirs", "done_already", "it writes into site-packages"),
         Patch("train", "mkdir_and_rename", "done_already", "it fails when it happens twice in a second"),
         Patch("train", "copy_opt_file", "done_already", "its copy lacks the overrides and the seed"),
         Patch("train", "load_resume_state", "resume_state", "it needs CUDA, and takes a damaged state"),
@@ -49,7 +53,7 @@ PATCHES = {
     ),
     "validation": (  # from `scorecard.Scorecard`
         Patch("models.sr_model", "calculate_metric", "score", "the loop keeps only the means"),
-        Patch("models.sr_model", "imwrite", "save", "the loop does not tell where a picture went"),
+        Patch("models.sr_model", "imwrite", "save_picture", "the loop does not tell where a picture went"),
     ),
     "clips": (  # from `clip_scores`
         Patch("models.video_*_model", "calculate_metric", "score", "a black frame has no PSNR, nor a flat one a NIQE"),
@@ -58,14 +62,21 @@ PATCHES = {
 
 
 def targets(entry: Patch) -> list[str]:
-    modules = matching(list(sys.modules), f"basicsr.{entry.module}")
-    return [f"{name}.{entry.target}" for name in modules if hasattr(sys.modules[name], entry.target.split(".")[0])]
+    """Return the full dotted name of the entry's target in each imported module that has it."""
+    modules = fnmatch.filter(list(sys.modules), f"basicsr.{entry.module}")
+    first_part = entry.target.split(".")[0]
+    return [f"{module}.{entry.target}" for module in modules if hasattr(sys.modules[module], first_part)]
 
 
 def patched(group: str, provider: object) -> ExitStack:
-    """Apply a group of patches until the returned stack is closed."""
+    """Apply a group of patches now, and undo them when the returned stack is closed. If it never is, they stay."""
     stack = ExitStack()
     for entry in PATCHES[group]:
+        replacement = getattr(provider, entry.replacement)
         for target in targets(entry):
-            stack.enter_context(patch(target, getattr(provider, entry.replacement)))
+            owner_name, _, name = target.rpartition(".")
+            owner = resolve_name(owner_name)
+            # Not `temporary_attribute`, which would also undo the patch once a dropped stack is garbage collected.
+            stack.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, replacement)
     return stack

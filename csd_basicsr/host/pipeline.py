@@ -1,5 +1,6 @@
 """Runs BasicSR's own training and test pipelines, with our parts in place of their faulty ones."""
 
+import logging
 import random
 from argparse import Namespace
 from collections.abc import Iterator
@@ -7,24 +8,26 @@ from contextlib import ExitStack, closing, contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import basicsr.test
 import basicsr.train
 from basicsr.data import build_dataloader
 from basicsr.utils import MessageLogger, get_root_logger, set_random_seed
+from torch.utils.data import DataLoader
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.host import legacy_weights, resume, wandb_run
 from csd_basicsr.host.distributed import Ranks, launched
 from csd_basicsr.host.lineage_record import record_lineage
 from csd_basicsr.host.loader import build_train_loader, stop_workers
-from csd_basicsr.host.logs import LateWriter, RunLog, record_run
+from csd_basicsr.host.logs import LazyWriter, RunLog, record_run
 from csd_basicsr.host.metric_traits import convention_of
 from csd_basicsr.host.misfits import naming_gpu
 from csd_basicsr.host.model import HostModel, hosted
 from csd_basicsr.host.options.request import Request, read_options, runtime_options, usable_gpus
 from csd_basicsr.host.patches import patched
+from csd_basicsr.host.sampler import IterationSampler
 from csd_basicsr.host.stock_data import build_checked_dataset, repair_stock_datasets
 from csd_basicsr.host.supervisor import Supervisor
 from csd_basicsr.host.trial import try_validation_sets
@@ -35,102 +38,116 @@ from csd_basicsr.tuning.devices import is_out_of_memory
 
 
 def train(flags: Namespace) -> None:
-    with _started(flags, is_train=True) as run:
-        basicsr.train.train_pipeline(run.opt["root_path"])
+    """Run `basicsr train` with these command-line flags."""
+    with _started(flags, is_train=True) as pipeline:
+        basicsr.train.train_pipeline(pipeline.opt["root_path"])
 
 
 def test(flags: Namespace) -> list[str]:
-    """Return the lines that tell the results; there are none on ranks other than 0."""
-    with _started(flags, is_train=False) as run:
-        basicsr.test.test_pipeline(run.opt["root_path"])
-        if run.ranks.rank != 0:
+    """Run `basicsr test`, and return the lines that tell its results. There are none on ranks other than 0."""
+    with _started(flags, is_train=False) as pipeline:
+        basicsr.test.test_pipeline(pipeline.opt["root_path"])
+        if pipeline.ranks.rank != 0:
             return []
-        scores, metrics = run.model.mean_scores, run.opt["val"].get("metrics", {})
-        used = [name for name in metrics if any(name in row for row in scores.values())]
-        lines = (
-            [score_table(scores), "", *(f"{name}: {convention_of(metrics[name])}" for name in used)] if scores else []
-        )
-        if absent := run.opt["absent_datasets"]:
-            lines.append(f"Not prepared, so not tested: {', '.join(absent)}")
-        return [*lines, f"The run is in {run.opt['path']['results_root']}"]
+        return _result_lines(pipeline.model.mean_scores, pipeline.opt)
+
+
+def _result_lines(mean_scores: dict[str, dict[str, float]], opt: dict[str, Any]) -> list[str]:
+    """Return the table of scores, the convention of each metric in it, and where the run is."""
+    lines = []
+    if mean_scores:
+        lines += [score_table(mean_scores), ""]
+        for name, options in opt["val"].get("metrics", {}).items():
+            if any(name in means for means in mean_scores.values()):
+                lines.append(f"{name}: {convention_of(options)}")
+    if absent := opt["absent_datasets"]:
+        lines.append(f"Not prepared, so not tested: {', '.join(absent)}")
+    lines.append(f"The run is in {opt['path']['results_root']}")
+    return lines
+
+
+class TrainingData(NamedTuple):
+    """What BasicSR's `create_train_val_dataloader` returns."""
+
+    train_loader: DataLoader[Any]
+    sampler: IterationSampler
+    val_loaders: list[DataLoader[Any]]
+    last_epoch: int
+    total_iter: int
 
 
 @dataclass
 class Pipeline:
-    """The parts that `patches.py` puts in place of those in BasicSR's two pipelines."""
+    """One run. `patches.py` puts its methods in place of the functions that BasicSR's two pipelines call."""
 
     options: dict[str, Any]  # as the user gave them
-    opt: dict[str, Any]
-    state: dict[str, Any] | None
+    opt: dict[str, Any]  # with what this machine and this run add
+    state: dict[str, Any] | None  # the training state to resume from
     ranks: Ranks
     log: RunLog
-    cleanup: ExitStack
+    cleanup: ExitStack  # closes when the run ends
     has_begun: bool = False
     wandb_id: str | None = None
     test_sets: list[Any] = field(default_factory=list)
 
     @property
     def done(self) -> int:
+        """How many iterations were finished before this process started."""
         return self.state["iter"] if self.state else 0
 
     def begin(self) -> None:
-        """Until this, nothing in the run's folder is written or moved."""
+        """Open the run's folder and its log, and record how it was made. Until now nothing there has changed."""
         if not self.has_begun and self.ranks.rank == 0:
             open_folder(self.opt, self.done)
-            self.cleanup.callback(self.log.open_file(self.opt).close)
+            log_file = self.log.open_file(self.opt)
+            self.cleanup.callback(log_file.close)
             record_run(self.options, self.opt, self.wandb_id)
             record_lineage(self.options, self.opt, self.done)
         self.has_begun = True
 
-    def build_dataset(self, options: dict[str, Any]) -> Any:
-        self.test_sets.append(build_checked_dataset(options))
-        return self.test_sets[-1]
+    # For both pipelines.
 
-    def done_already(self, *_arguments: Any) -> None:
-        """Replaces the steps that `begin` takes."""
-
-    def parsed_options(self, *_arguments: Any, **_keywords: Any) -> tuple[dict[str, Any], Any]:
+    def parsed_options(self, *_arguments: object, **_keywords: object) -> tuple[dict[str, Any], Namespace]:
+        """Return the options, which are checked already, and command-line arguments that nothing will use."""
         return self.opt, Namespace(opt=None)
+
+    def done_already(self, *_arguments: object) -> None:
+        """Do nothing, in place of those steps of BasicSR that `begin` takes."""
+
+    # For training, in the order in which BasicSR calls them.
 
     def resume_state(self, _opt: dict[str, Any]) -> dict[str, Any] | None:
         return self.state
 
-    def open_tensorboard(self, opt: dict[str, Any]) -> LateWriter | None:
+    def open_tensorboard(self, opt: dict[str, Any]) -> LazyWriter | None:
+        """Return the writer for TensorBoard, if this process has one, and start wandb if the options ask for it."""
         self.tb_logger = None
         if opt["logger"]["use_tb_logger"] and opt["rank"] == 0:
-            if (opt["logger"].get("wandb") or {}).get("project"):
+            wandb_options = opt["logger"].get("wandb") or {}
+            if wandb_options.get("project"):
                 self.wandb_id = self.cleanup.enter_context(wandb_run.mirroring(opt))
             # Purging hides what an interrupted process logged after its last state.
-            writer = LateWriter(tensorboard_folder(opt), purge_step=self.done + 1 if self.state else None)
+            purge_step = self.done + 1 if self.state else None
+            writer = LazyWriter(tensorboard_folder(opt), purge_step)
             self.tb_logger = self.cleanup.enter_context(closing(writer))
         return self.tb_logger
 
-    def message_logger(self, opt: dict[str, Any], *arguments: Any) -> MessageLogger:
-        # It leaves TensorBoard out whenever "debug" is anywhere in the name.
-        logger = MessageLogger(opt | {"name": opt["name"].replace("debug", "Debug")}, *arguments)
-        logger.max_iters += 1  # it counts one iteration too few as left, and so ends on "-1 day"
-        return logger
-
-    def build_loaders(self, opt: dict[str, Any], logger: Any) -> tuple[Any, ...]:
+    def build_loaders(self, opt: dict[str, Any], logger: logging.Logger) -> TrainingData:
         datasets = {phase: build_checked_dataset(options) for phase, options in opt["datasets"].items()}
-        train_set, total = datasets.pop("train"), opt["train"]["total_iter"]
-        loader, self.sampler = build_train_loader(train_set, opt, self.done)
-        self.train_set = train_set
-        self.cleanup.callback(stop_workers, loader)
+        self.train_set = datasets.pop("train")
+        train_loader, self.sampler = build_train_loader(self.train_set, opt, self.done)
+        self.cleanup.callback(stop_workers, train_loader)
         self.val_loaders = [build_dataloader(dataset, opt["datasets"][phase]) for phase, dataset in datasets.items()]
         if self.state:
-            self.state["epoch"] = self.sampler.epoch
-        logger.info(f"{len(train_set)} training images, {total} iterations in {self.sampler.epochs} epochs.")
-        return loader, self.sampler, self.val_loaders, self.sampler.epoch_of(total - 1), total
+            self.state["epoch"] = self.sampler.epoch  # BasicSR's loop starts from this one
 
-    def build_tested_model(self, opt: dict[str, Any]) -> HostModel:
-        self.model = hosted(opt["model_type"])(deepcopy(opt))
-        try_validation_sets(self.model, self.test_sets)
-        self.begin()
-        self.ranks.wait()  # a video model writes pictures from every rank
-        return self.model
+        total_iter = opt["train"]["total_iter"]
+        logger.info(f"{len(self.train_set)} training images, {total_iter} iterations in {self.sampler.epochs} epochs.")
+        last_epoch = self.sampler.epoch_of(total_iter - 1)
+        return TrainingData(train_loader, self.sampler, self.val_loaders, last_epoch, total_iter)
 
     def build_supervised_model(self, opt: dict[str, Any]) -> Supervisor:
+        """Build the model, try it on the validation sets, and return the supervisor that the loop calls instead."""
         model = hosted(opt["model_type"])(deepcopy(opt))
         model.connect_losses()
         try_validation_sets(model, [loader.dataset for loader in self.val_loaders])
@@ -140,10 +157,32 @@ class Pipeline:
         supervisor.watch(self.cleanup)
         return supervisor
 
+    def message_logger(self, opt: dict[str, Any], *arguments: object) -> MessageLogger:
+        """Return BasicSR's logger of progress, with its two mistakes worked around."""
+        name = opt["name"].replace("debug", "Debug")  # it leaves TensorBoard out if "debug" is anywhere in the name
+        logger = MessageLogger(opt | {"name": name}, *arguments)
+        logger.max_iters += 1  # it counts one iteration too few as left, and so ends on "-1 day"
+        return logger
+
+    # For testing.
+
+    def build_dataset(self, options: dict[str, Any]) -> Any:
+        dataset = build_checked_dataset(options)
+        self.test_sets.append(dataset)
+        return dataset
+
+    def build_tested_model(self, opt: dict[str, Any]) -> HostModel:
+        """Build the model, try it on the test sets, and only then open the run's folder."""
+        self.model = hosted(opt["model_type"])(deepcopy(opt))
+        try_validation_sets(self.model, self.test_sets)
+        self.begin()
+        self.ranks.wait()  # a video model writes pictures from every rank
+        return self.model
+
 
 @contextmanager
 def _started(flags: Namespace, is_train: bool) -> Iterator[Pipeline]:
-    """Check the options, join the other ranks, own the run's folder, and find the state to go on from."""
+    """Check the options, join the other ranks, own the run's folder, find the state to resume, and patch BasicSR."""
     request = Request(flags.opt, is_train, flags.force_yml, flags.launcher, flags.auto_resume, flags.debug)
     options = read_options(request)
     with ExitStack() as cleanup:
@@ -154,21 +193,19 @@ def _started(flags: Namespace, is_train: bool) -> Iterator[Pipeline]:
         if ranks.rank == 0:
             cleanup.enter_context(owning(Path(opt["path"]["log"])))
         states = ranks.from_first(resume.candidate_states(opt)) if request.is_train else []
+
         log = RunLog(ranks.rank)
-        cleanup.callback(get_root_logger().removeHandler, log.held)
+        cleanup.callback(get_root_logger().removeHandler, log.buffer)
         if options["num_gpu"] not in ("auto", gpus) and not opt["dist"]:
             get_root_logger().warning(f"num_gpu is {options['num_gpu']}, but this machine has {gpus or 'none'}.")
         if opt["absent_datasets"]:
             get_root_logger().warning(f"Leaving out optional data sets: {', '.join(opt['absent_datasets'])}.")
 
-        state = None
-        if states:
-            chosen = resume.newest_whole(states, opt) if ranks.rank == 0 else Path()
-            state = resume.load_state(ranks.from_first(chosen), opt)
-        opt["manual_seed"] = ranks.from_first(opt.get("manual_seed", random.SystemRandom().randrange(2**31)))
-        set_random_seed(opt["manual_seed"] + ranks.rank)
+        state = _load_newest_state(states, opt, ranks) if states else None
+        _seed_run(opt, ranks)
         if ranks.rank == 0:
             check_folder(opt)
+
         pipeline = Pipeline(options, opt, state, ranks, log, cleanup)
         with (
             patched("pipeline", pipeline),
@@ -179,8 +216,22 @@ def _started(flags: Namespace, is_train: bool) -> Iterator[Pipeline]:
             yield pipeline
 
 
+def _load_newest_state(states: list[Path], opt: dict[str, Any], ranks: Ranks) -> dict[str, Any]:
+    """Have rank 0 choose the newest state that is not damaged, and every rank load it."""
+    chosen = resume.newest_intact(states, opt) if ranks.rank == 0 else Path()
+    return resume.load_state(ranks.from_first(chosen), opt)
+
+
+def _seed_run(opt: dict[str, Any], ranks: Ranks) -> None:
+    """Give all ranks the same `manual_seed`, a random one if there is none, and seed each rank differently from it."""
+    random_seed = random.SystemRandom().randrange(2**31)
+    opt["manual_seed"] = ranks.from_first(opt.get("manual_seed", random_seed))
+    set_random_seed(opt["manual_seed"] + ranks.rank)
+
+
 @contextmanager
 def _naming_memory(is_train: bool) -> Iterator[None]:
+    """Turn running out of memory into a message that says which options to lower."""
     try:
         yield
     except (MemoryError, RuntimeError) as error:

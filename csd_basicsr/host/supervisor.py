@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from basicsr.utils import get_root_logger
+from torch.utils.data import DataLoader
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
@@ -16,7 +17,8 @@ from csd_basicsr.errors import Stopped
 from csd_basicsr.foreign.probing import one_picture
 from csd_basicsr.host.distributed import Ranks
 from csd_basicsr.host.forecast import forecasting
-from csd_basicsr.host.loader import seed_generators
+from csd_basicsr.host.loader import STEP_STREAM, seed_generators
+from csd_basicsr.host.logs import LazyWriter
 from csd_basicsr.host.model import HostModel
 from csd_basicsr.host.sampler import IterationSampler
 from csd_basicsr.host.trial import first_step
@@ -35,17 +37,24 @@ class Supervisor:
         self,
         model: HostModel,
         sampler: IterationSampler,
-        val_loaders: list[Any],
-        tb_logger: Any,
+        val_loaders: list[DataLoader[Any]],
+        tb_logger: LazyWriter | None,
         ranks: Ranks,
-        begin: Callable[[], None],
+        open_folder: Callable[[], None],
     ) -> None:
-        self.model, self.sampler, self.ranks = model, sampler, ranks
-        self.val_loaders, self.tb_logger = val_loaders, tb_logger
-        self.done = self.saved = sampler.iterations.start
-        self.validated: dict[Any, int] = {}
-        self.stop_signal = 0
-        self.open_folder, self.since, self.has_begun = begin, time.monotonic(), False
+        self.model = model
+        self.sampler = sampler
+        self.val_loaders = val_loaders
+        self.tb_logger = tb_logger
+        self.ranks = ranks
+        self.open_folder = open_folder
+
+        self.start_time = time.monotonic()
+        self.has_begun = False
+        self.done = sampler.iterations.start  # how many iterations are finished
+        self.last_saved = self.done
+        self.last_validated: dict[DataLoader[Any], int] = {}
+        self.stop_signal = 0  # the number of the signal that asked for a stop, if one has
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.model, name)
@@ -54,46 +63,65 @@ class Supervisor:
         """Handle signals and show the progress until `stack` closes."""
         self.stack = stack
         for number in (signal.SIGINT, signal.SIGTERM):
-            stack.callback(signal.signal, number, signal.signal(number, self._request_stop))
-        hidden = True if self.ranks.rank else None  # None hides it unless there is a terminal
+            earlier_handler = signal.signal(number, self._request_stop)
+            stack.callback(signal.signal, number, earlier_handler)
+        hidden = None if self.ranks.rank == 0 else True  # None hides it unless there is a terminal
         self.bar = stack.enter_context(tqdm(initial=self.done, total=self.sampler.iterations.stop, disable=hidden))
         if not self.bar.disable:
             stack.enter_context(logging_redirect_tqdm([get_root_logger()]))
 
     def _request_stop(self, number: int, _frame: FrameType | None) -> None:
-        if number == self.stop_signal == signal.SIGINT:
+        """Have the run stop before its next iteration, or at once on a second Ctrl-C."""
+        if number == signal.SIGINT and self.stop_signal == signal.SIGINT:
             raise KeyboardInterrupt
         self.stop_signal = number
 
     def resume_training(self, state: dict[str, Any]) -> None:
+        """Resume the model, and make up for any validation that the earlier process missed."""
         self.model.resume_training(state)
         # The loop saves before it validates, so the earlier process may have ended between the two.
-        if (val := self.model.opt.get("val")) and self.done and self.done % val["val_freq"] == 0:
-            points = read_history(parent_run(self.model.opt) or self.model.run_folder)
-            noted = [title for point in points if point["iteration"] == self.done for title in point["values"]]
-            for loader in self.val_loaders:
-                if not any(title.startswith(f"{loader.dataset.opt['name']} ") for title in noted):
-                    self.validation(loader, self.done, self.tb_logger, val["save_img"])
+        val = self.model.opt.get("val")
+        validation_was_due = val and self.done > 0 and self.done % val["val_freq"] == 0
+        if not validation_was_due:
+            return
+        points = read_history(parent_run(self.model.opt) or self.model.run_folder)
+        recorded_titles = [title for point in points if point["iteration"] == self.done for title in point["values"]]
+        for loader in self.val_loaders:
+            if not any(title.startswith(f"{_set_name(loader)} ") for title in recorded_titles):
+                self.validation(loader, self.done, self.tb_logger, val["save_img"])
 
     def _begin(self) -> None:
-        if not self.has_begun:
-            self.model.check_loss()
-            self.open_folder()
-            start, is_first = self.sampler.iterations.start, self.ranks.rank == 0
-            self.history = History(self.model.run_folder, start, self.since) if is_first else None
-            self.has_begun = True
+        """Open the run's folder and its history, unless that is done already or the loss is not finite."""
+        if self.has_begun:
+            return
+        self.model.check_loss()
+        self.open_folder()
+        self.history = None
+        if self.ranks.rank == 0:
+            self.history = History(self.model.run_folder, self.sampler.iterations.start, self.start_time)
+        self.has_begun = True
 
     def update_learning_rate(self, current_iter: int, warmup_iter: int) -> None:
-        """The loop's first call in every iteration."""
-        if current_iter % self.ranks.interval == 0 and (stop_signal := self.ranks.maximum(self.stop_signal)):
-            self._save_progress()
-            self.ranks.wait()  # a launcher kills every rank once one has exited
-            advice = f"Add --auto_resume to go on from iteration {self.done}."
-            raise Stopped(stop_signal, advice if self.has_begun else "The run had not begun, so nothing has changed.")
-        if self.done == self.sampler.iterations.start and self.model.device.type == "cpu" and self.ranks.rank == 0:
-            self.stack.enter_context(forecasting(self.sampler, lambda: self.done, self.model.recipe["network_g:type"]))
+        """Stop if a signal has asked for that, and else seed the iteration. The loop calls this first in each."""
+        if current_iter % self.ranks.interval == 0:
+            self._stop_if_asked()
+        is_first = self.done == self.sampler.iterations.start
+        if is_first and self.model.device.type == "cpu" and self.ranks.rank == 0:
+            network_type = self.model.recipe["network_g:type"]
+            self.stack.enter_context(forecasting(self.sampler, lambda: self.done, network_type))
         self._seed(current_iter)
         self.model.update_learning_rate(current_iter, warmup_iter)
+
+    def _stop_if_asked(self) -> None:
+        """Save a state and stop, if any rank has had a signal."""
+        stop_signal = self.ranks.maximum(self.stop_signal)
+        if not stop_signal:
+            return
+        self._save_progress()
+        self.ranks.wait()  # a launcher kills every rank once one has exited
+        if self.has_begun:
+            raise Stopped(stop_signal, f"Add --auto_resume to go on from iteration {self.done}.")
+        raise Stopped(stop_signal, "The run had not begun, so nothing has changed.")
 
     def feed_data(self, batch: dict[str, Any]) -> None:
         # BasicSR's CUDA prefetcher allocates on its own stream, which may reuse the memory while this one reads it.
@@ -103,13 +131,15 @@ class Supervisor:
         self.model.feed_data(batch)
 
     def optimize_parameters(self, current_iter: int) -> None:
+        """Make one training step, and explain its error if the network does not fit the data or the losses."""
         is_first = self.done == self.sampler.iterations.start
         try:
             with first_step(self.model) if is_first else nullcontext():
                 self.model.optimize_parameters(current_iter)
         except AttributeError, TypeError:  # as from a loss that is given a tuple
-            if isinstance(output := getattr(self.model, "output", None), tuple | list | dict):
-                one_picture(self.model.get_bare_model(self.model.net_g), output)
+            output = getattr(self.model, "output", None)
+            if isinstance(output, tuple | list | dict):
+                one_picture(self.model.get_bare_model(self.model.net_g), output)  # raises an error that says so
             raise
         self._begin()
         self.done = current_iter
@@ -117,35 +147,47 @@ class Supervisor:
 
     def get_current_log(self) -> dict[str, float]:
         losses = self.model.get_current_log()
-        self._note(losses)
+        self._add_to_history(losses)
         return losses
 
     def save(self, epoch: int, current_iter: int) -> None:
+        """Save the checkpoint and the state. At the end of the run the loop passes -1, for the latest checkpoint."""
         self._begin()
         self._save_progress()  # at the end BasicSR writes no state, so a run could not be extended
         if current_iter == -1:
             self.model.save(epoch, current_iter)
 
-    def validation(self, loader: Any, current_iter: int, tb_logger: Any, save_img: bool) -> None:
-        if self.validated.get(loader) != current_iter:  # the loop validates its last iteration twice
-            self.validated[loader] = current_iter
-            self._begin()
-            self._seed(0)
-            self.model.validation(loader, current_iter, tb_logger, save_img)
-            name = loader.dataset.opt["name"]
-            self._note({f"{name} {metric}": mean for metric, mean in self.model.mean_scores.get(name, {}).items()})
+    def validation(
+        self, loader: DataLoader[Any], current_iter: int, tb_logger: LazyWriter | None, save_img: bool
+    ) -> None:
+        """Validate on one data set, always from the same seed, and add the means to the history."""
+        if self.last_validated.get(loader) == current_iter:  # the loop validates its last iteration twice
+            return
+        self.last_validated[loader] = current_iter
+        self._begin()
+        self._seed(0)
+        self.model.validation(loader, current_iter, tb_logger, save_img)
+        name = _set_name(loader)
+        means = self.model.mean_scores.get(name, {})
+        self._add_to_history({f"{name} {metric}": mean for metric, mean in means.items()})
 
-    def _note(self, values: dict[str, float]) -> None:
+    def _add_to_history(self, values: dict[str, float]) -> None:
         if self.history:
             self.history.add(self.done, values)
 
     def _save_progress(self) -> None:
-        if self.saved != self.done:
-            self._note({})  # the time so far
+        """Save a checkpoint and a state, unless this iteration has them already."""
+        if self.last_saved != self.done:
+            self._add_to_history({})  # which records the time so far
             self.model.save(self.sampler.epoch_of(self.done), self.done)
-            self.saved = self.done
+            self.last_saved = self.done
 
     def _seed(self, iteration: int) -> None:
-        seed = seed_generators(self.sampler.seed, 1, iteration, self.ranks.rank)
+        seed = seed_generators(self.sampler.seed, STEP_STREAM, iteration, self.ranks.rank)
         if self.model.device.type == "cuda":
             torch.cuda.manual_seed_all(seed)
+
+
+def _set_name(loader: DataLoader[Any]) -> str:
+    dataset: Any = loader.dataset  # BasicSR's data sets keep their options, of which PyTorch's type knows nothing
+    return dataset.opt["name"]

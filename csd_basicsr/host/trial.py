@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from copy import copy
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -16,66 +15,79 @@ from torch.utils.data import default_collate
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.foreign.probing import scale_of
+from csd_basicsr.host.evaluation import fitted_network, self_ensemble
 from csd_basicsr.host.loss_inputs import takes_target
 from csd_basicsr.host.metric_traits import traits_of
 from csd_basicsr.host.misfits import is_from_plugin, naming_misfits, result_misfit
 from csd_basicsr.host.model import HostModel
 from csd_basicsr.host.model_parts import losses_of, networks_of
+from csd_basicsr.host.scorecard import Batch
+from csd_basicsr.host.temporary import temporary_items
 from csd_basicsr.tuning.precision import without_tf32
 
-HEIGHT, WIDTH, FRAMES = 64, 96, 7  # of the corner that is tried, since a whole photo can take a CPU many seconds
-
-type Batch = dict[str, Any]
+# Only a corner of a sample is tried at first, since a whole photo can take a CPU many seconds.
+CORNER_HEIGHT = 64
+CORNER_WIDTH = 96
+CORNER_FRAMES = 7
 
 
 @contextmanager
 def first_step(model: HostModel) -> Iterator[None]:
-    """Watch the first training step. It is its own trial, which so costs no time and changes no weight."""
+    """Explain a misfit in the first training step. Watching the real step costs no time and changes no weight."""
     data_set = f"the training set {model.opt['datasets']['train']['name']}"
     with naming_misfits(model, data_set):
         yield
     # A result of one channel raises no error, since the losses broadcast it. A plugin may mean to have one.
-    losses = [type(loss) for loss in losses_of(model).values()]
-    is_compared = any(takes_target(loss) and not is_from_plugin(loss) for loss in losses)
-    if is_compared and not _has_own(model, "optimize_parameters") and (misfit := result_misfit(model, data_set)):
-        raise CSDError(misfit)
+    loss_classes = [type(loss) for loss in losses_of(model).values()]
+    is_compared = any(takes_target(loss) and not is_from_plugin(loss) for loss in loss_classes)
+    if is_compared and not _plugin_overrides(model, "optimize_parameters"):
+        _check_result(model, data_set)
 
 
 def try_validation_sets(model: HostModel, datasets: Iterable[Any]) -> None:
     """Run the first sample of each set. A plugin's own loop may feed its network in any way, so it is not imitated."""
-    if not isinstance(model, SRModel) or _has_own(model, "validation", "dist_validation", "nondist_validation"):
+    has_own_loop = _plugin_overrides(model, "validation", "dist_validation", "nondist_validation")
+    if has_own_loop or not isinstance(model, SRModel):
         return
     for dataset in datasets:
+        name = dataset.opt["name"]
         if isinstance(model, VideoBaseModel) and not hasattr(dataset, "data_info"):
-            raise CSDError(
-                f"{type(model).__name__} is tested on clips, and {dataset.opt['name']} is not a set of clips."
-            )
+            raise CSDError(f"{type(model).__name__} is tested on clips, and {name} is not a set of clips.")
         try:
             with _leaving_no_trace(model):
-                _try_sample(model, default_collate([dataset[0]]), f"the set {dataset.opt['name']}")
+                batch = default_collate([dataset[0]])
+                _try_sample(model, batch, f"the set {name}")
         except CSDError:
             raise
         except Exception:
             # A plugin's own methods may rely on a step of training. If not, validation raises this error again.
-            if not _has_own(model, "feed_data", "test"):
+            if not _plugin_overrides(model, "feed_data", "test"):
                 raise
 
 
-def _has_own(model: HostModel, *methods: str) -> bool:
+def _plugin_overrides(model: HostModel, *methods: str) -> bool:
+    """Say whether any of these methods of the model comes from a user's plugin."""
     return any(is_from_plugin(getattr(type(model), method)) for method in methods)
 
 
 def _try_sample(model: HostModel, batch: Batch, data_set: str) -> None:
+    """Test a corner of the sample. If that goes wrong, test all of it, since some networks take only whole pictures."""
     tested = None
-    with suppress(Exception):  # the network may take only whole pictures, so only their failure counts
+    with suppress(Exception):
         tested = _test(_stand_in(model), _corner(batch))
     if tested is None or not scale_of(tested.lq, tested.output):
         tested = _stand_in(model)
         with naming_misfits(tested, data_set):
             _test(tested, batch)
-    metrics = (model.opt["val"].get("metrics") or {}).values()
-    is_compared = any(traits_of(metric["type"]).needs_reference for metric in metrics)
-    if is_compared and (misfit := result_misfit(tested, data_set)):
+
+    metrics = model.opt["val"].get("metrics") or {}
+    if any(traits_of(metric["type"]).needs_reference for metric in metrics.values()):
+        _check_result(tested, data_set)
+
+
+def _check_result(model: HostModel, data_set: str) -> None:
+    """Refuse a model whose latest result has another shape than its reference."""
+    if misfit := result_misfit(model, data_set):
         raise CSDError(misfit)
 
 
@@ -88,35 +100,47 @@ def _stand_in(model: HostModel) -> HostModel:
 
 
 def _test(model: HostModel, batch: Batch) -> HostModel:
-    with without_tf32(), ExitStack() as stack:  # as in validation
-        if not isinstance(model, VideoBaseModel):
-            model.fit_network(stack)
+    """Test one batch as validation would, and return the model, which then holds the result."""
+    if isinstance(model, VideoBaseModel):
+        with without_tf32():
+            model.feed_data(batch)
+            model.test()
+        return model
+    with without_tf32(), fitted_network(model):
         model.feed_data(batch)
-        model.test()
+        if model.opt["val"].get("self_ensemble"):
+            self_ensemble(model, model.test)
+        else:
+            model.test()
     return model
 
 
 def _corner(batch: Batch) -> Batch:
+    """Cut the batch's pictures to their top left corner, and a clip to its first frames."""
     image: Tensor = batch["lq"]
-    corner = {"lq": image[..., :HEIGHT, :WIDTH]}
+    corners = {"lq": image[..., :CORNER_HEIGHT, :CORNER_WIDTH]}
     if "gt" in batch:
         scale = scale_of(image, batch["gt"])
         if not scale:
             return batch
-        corner["gt"] = batch["gt"][..., : scale * HEIGHT, : scale * WIDTH]
-    if all(pictures.ndim == 5 for pictures in corner.values()):  # a whole clip
-        corner = {side: clip[:, :FRAMES] for side, clip in corner.items()}
-    return batch | {side: pictures.clone() for side, pictures in corner.items()}
+        corners["gt"] = batch["gt"][..., : scale * CORNER_HEIGHT, : scale * CORNER_WIDTH]
+    is_whole_clip = all(corner.ndim == 5 for corner in corners.values())
+    if is_whole_clip:
+        corners = {side: clip[:, :CORNER_FRAMES] for side, clip in corners.items()}
+    return batch | {side: corner.clone() for side, corner in corners.items()}
 
 
 @contextmanager
 def _leaving_no_trace(model: HostModel) -> Iterator[None]:
-    """Put back the random generators, and each layer's mode, buffers and other attributes."""
+    """Afterwards, put back the random generators, and each layer's mode, buffers and other attributes."""
+    gpus = [model.device] if model.device.type == "cuda" else []
+    layers = {layer for network in networks_of(model) for layer in network.modules()}
     with ExitStack() as stack:
         stack.callback(random.setstate, random.getstate())
         stack.callback(np.random.set_state, np.random.get_state())
-        stack.enter_context(torch.random.fork_rng(devices=[model.device] if model.device.type == "cuda" else []))
-        for layer in {layer for network in networks_of(model) for layer in network.modules()}:
+        stack.enter_context(torch.random.fork_rng(devices=gpus))
+        for layer in layers:
+            # A layer changes its buffers in place, so it gets copies to change.
             copies = {name: None if buffer is None else buffer.clone() for name, buffer in layer._buffers.items()}
-            stack.enter_context(patch.dict(vars(layer), _buffers=copies))
+            stack.enter_context(temporary_items(vars(layer), _buffers=copies))
         yield

@@ -1,9 +1,11 @@
+import gc
 import re
 from pkgutil import resolve_name
 
 import basicsr.test
 import basicsr.train  # noqa: F401  # the patches apply to imported modules
 import pytest
+from basicsr.metrics import psnr_ssim
 from basicsr.models.base_model import BaseModel
 from basicsr.utils import registry
 from support import ROOT
@@ -12,6 +14,7 @@ from csd_basicsr.host import clip_scores, legacy_weights, patches, ssim, stock_d
 from csd_basicsr.host.model import HostModel
 from csd_basicsr.host.pipeline import Pipeline
 from csd_basicsr.host.scorecard import Scorecard
+from csd_basicsr.host.temporary import temporary_attribute
 
 PROVIDERS = {
     "pipeline": Pipeline,
@@ -48,9 +51,12 @@ def test_basicsr_has_every_method_that_we_correct():
         "unchecked_loss",
         "iteration",
         "_finite_weights",
-        "_record",
-        "_scored",
-        "fit_network",
+        "_validate_images",
+        "_validate_clips",
+        "_run_validation_loop",
+        "_refuse_image_options",
+        "_chooses_best_checkpoint",
+        "_write_scores",
         "multiply_adds",
     }
     assert {name for name in ours if not hasattr(BaseModel, name)} - OF_PYTHON == added
@@ -58,6 +64,16 @@ def test_basicsr_has_every_method_that_we_correct():
 
 def test_nothing_is_patched_outside_the_table():
     assert not re.search(r"patch[.\w]*\(\s*f?\"?basicsr", HOST_SOURCE)
+    assert not re.search(r"(setattr|temporary_attribute)\(\s*basicsr|unittest", HOST_SOURCE)
+
+
+def test_patches_stay_if_their_stack_is_dropped():
+    """A loader's worker applies them for the rest of its life."""
+    [name] = patches.targets(patches.PATCHES["metrics"][0])
+    with temporary_attribute(psnr_ssim, "_ssim", None):
+        patches.patched("metrics", ssim)
+        gc.collect()
+        assert resolve_name(name) is ssim.channel_ssim
 
 
 def test_host_names_none_of_our_classes():
