@@ -10,7 +10,7 @@ from csd_basicsr.errors import CSDError
 from csd_basicsr.runs.json_files import to_json_number
 from csd_basicsr.storage.atomic import write_json
 
-FORMAT = 2  # 1 lacks `images`, and has numbers that are not valid JSON
+FORMAT = 2  # format 1 lacks `images`, and has numbers that are not valid JSON
 
 type Best = dict[str, Any]  # BasicSR's `better`, `val` and `iter`, and in `images` the finite scores behind `val`
 type BestResults = dict[str, dict[str, Best]]  # by data set, then by metric
@@ -23,9 +23,11 @@ def update_best(best: Best, mean: float, scores: dict[str, float], iteration: in
     shared = finite.keys() & earlier.keys()
     if shared and finite.keys() != earlier.keys():
         # The two means omit different images. Getting an easy pair exactly right must not make a checkpoint lose.
-        new, old = (fmean(side[name] for name in shared) for side in (finite, earlier))
+        new = fmean(finite[name] for name in shared)
+        old = fmean(earlier[name] for name in shared)
     else:
-        new, old = mean, best["val"]
+        new = mean
+        old = best["val"]
     is_as_good = new >= old if best["better"] == "higher" else new <= old
     if is_as_good:
         best |= {"val": mean, "iter": iteration, "images": finite}
@@ -33,23 +35,23 @@ def update_best(best: Best, mean: float, scores: dict[str, float], iteration: in
 
 
 def write_best(path: Path, results: BestResults) -> None:
-    valid = {
-        data_set: {metric: best | {"val": to_json_number(best["val"])} for metric, best in by_metric.items()}
-        for data_set, by_metric in results.items()
-    }
-    write_json(path, {"format": FORMAT, "best": valid})
+    """Write the best scores as valid JSON, which has no numbers for infinity and NaN."""
+    encoded: BestResults = {}
+    for data_set, by_metric in results.items():
+        encoded[data_set] = {metric: best | {"val": to_json_number(best["val"])} for metric, best in by_metric.items()}
+    write_json(path, {"format": FORMAT, "best": encoded})
 
 
 def read_best(path: Path) -> BestResults:
+    """Read the best scores of this format or an earlier one."""
     saved = json.loads(path.read_bytes())
     if saved["format"] > FORMAT:
         raise CSDError(f"{path} was written by a newer csd_basicsr; upgrade to resume this run.")
     results: BestResults = {}
     for data_set, by_metric in saved["best"].items():
-        results[data_set] = {
-            metric: best | {"val": float(best["val"])}
-            for metric, best in by_metric.items()
+        results[data_set] = {}
+        for metric, best in by_metric.items():
             # In format 1 a single pair could make a mean infinite, and no later checkpoint would ever beat it.
-            if saved["format"] > 1 or math.isfinite(best["val"])
-        }
+            if saved["format"] > 1 or math.isfinite(best["val"]):
+                results[data_set][metric] = best | {"val": float(best["val"])}
     return results

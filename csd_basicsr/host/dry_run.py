@@ -38,7 +38,8 @@ def try_test(test: Request) -> dict[str, Any]:
     with _as_in_a_run():
         datasets = [build_checked_dataset(section) for section in opt["datasets"].values()]
         with naming_gpu(opt):
-            try_validation_sets(hosted(opt["model_type"])(deepcopy(opt)), datasets)
+            model = hosted(opt["model_type"])(deepcopy(opt))
+            try_validation_sets(model, datasets)
     return options
 
 

@@ -1,4 +1,4 @@
-"""Telling early that a run is too long for a CPU."""
+"""Warning early that a run is too long for a CPU."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,17 +9,22 @@ from basicsr.utils import get_root_logger
 
 from csd_basicsr.host.sampler import IterationSampler
 
-WATCHED_SECONDS, MOST_HOURS = 20, 4
+WATCHED_SECONDS = 20  # the forecast is made from this much training
+MOST_HOURS = 4  # a longer run gets the warning
 
 
 @contextmanager
 def forecasting(sampler: IterationSampler, done: Callable[[], int], network_type: str) -> Iterator[None]:
-    """On a timer, since one iteration of the paper's recipe can take longer than a minute."""
+    """Warn once if the run will take too long. `done` returns how many iterations have finished.
+
+    This runs on a timer, since one iteration of the paper's recipe can take longer than a minute.
+    """
 
     def warn() -> None:
         # Counting the iteration under way as finished errs towards too short a forecast.
-        share = sampler.pixels_until(done() + 1) / sampler.pixels_until(sampler.iterations.stop)
-        if (hours := WATCHED_SECONDS / share / 3600) > MOST_HOURS:
+        share_done = sampler.pixels_until(done() + 1) / sampler.pixels_until(sampler.iterations.stop)
+        hours = WATCHED_SECONDS / share_done / 3600
+        if hours > MOST_HOURS:
             pace = f"At this pace the run takes {hours:,.0f} hours or more on this CPU."
             get_root_logger().warning(f"{pace} {_remedy(network_type)}")
 
@@ -32,7 +37,9 @@ def forecasting(sampler: IterationSampler, done: Callable[[], int], network_type
 
 
 def _remedy(network_type: str) -> str:
-    for name in (f"train_{network_type.lower()}{data}_quick.yml" for data in ("_lol", "")):
+    """Return a sentence that names our quick recipe for this network, or else any quick recipe."""
+    network = network_type.lower()
+    for name in (f"train_{network}_lol_quick.yml", f"train_{network}_quick.yml"):
         if (files("csd_basicsr.options") / name).is_file():
             return f"options/{name} is our recipe for a CPU."
     return "Use a GPU, or a recipe for a CPU, such as options/train_litecsdnet_lol_quick.yml."

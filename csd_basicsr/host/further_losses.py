@@ -11,17 +11,21 @@ from csd_basicsr.host.options.declarations import guessed_model_keys, model_rule
 
 
 def further_keys(model: type, train: dict[str, Any]) -> list[str]:
-    """Sorted, since the order of a sum decides its rounding."""
+    """Return the keys in `train` that hold a further loss, sorted, since the order of a sum decides its rounding."""
     if not issubclass(model, SRModel):
         return []
-    own = guessed_model_keys(model, "train").union(model_rules(model, "train").model_fields)
-    return sorted(key for key in train.keys() - own if key.endswith("_opt") and compares_images(train[key]))
+    declared_keys = model_rules(model, "train").model_fields
+    other_keys = train.keys() - guessed_model_keys(model, "train").union(declared_keys)
+    return sorted(key for key in other_keys if key.endswith("_opt") and compares_images(train[key]))
 
 
-def compares_images(section: Any) -> bool:
-    """An unknown type passes here, for the option check to name."""
+def compares_images(section: object) -> bool:
+    """Say whether a section of options builds a loss on pictures, and not one on a discriminator's scores."""
     if not isinstance(section, dict):
         return False
     name = str(section.get("type"))
-    loss = LOSS_REGISTRY.get(name) if name in LOSS_REGISTRY else object
-    return getattr(loss, "compares_images", not (inspect.isclass(loss) and issubclass(loss, GANLoss)))
+    if name not in LOSS_REGISTRY:
+        return True  # so that the option check goes on to name the unknown type
+    loss = LOSS_REGISTRY.get(name)
+    is_gan_loss = inspect.isclass(loss) and issubclass(loss, GANLoss)
+    return getattr(loss, "compares_images", not is_gan_loss)

@@ -4,7 +4,7 @@ Each such loss has an optimiser of its own. The networks' optimisers and schedul
 resumed run can gain or lose a loss.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypedDict
 
 import torch
@@ -23,6 +23,8 @@ type OptimizerMaker = Callable[[list[nn.Parameter]], Optimizer]
 
 
 class LossState(TypedDict):
+    """What a training state keeps of one loss."""
+
     parameters: dict[str, Tensor]
     buffers: dict[str, Tensor]
     optimizer: dict[str, Any] | None
@@ -37,8 +39,8 @@ class LearnedLoss:
         self.parameters = _learning_parameters(loss)
         # A plugin's model may train its loss itself. Then the parameters only have to be stored.
         groups = [group for optimizer in model.optimizers for group in optimizer.param_groups]
-        taken = {parameter for group in groups for parameter in group["params"]}
-        self.stepped = [parameter for parameter in self.parameters.values() if parameter not in taken]
+        trained_by_model = {parameter for group in groups for parameter in group["params"]}
+        self.stepped = [parameter for parameter in self.parameters.values() if parameter not in trained_by_model]
         self.optimizer = make_optimizer(self.stepped) if self.stepped else None
         self.first_buffers = {name: buffer.clone() for name, buffer in self._buffers().items()}
         self._take_from_first_rank([*self.stepped, *self._buffers().values()])  # each rank has its own seed
@@ -48,6 +50,7 @@ class LearnedLoss:
             parameter.grad = None
 
     def step(self, rate: float, scaler: GradScaler | None) -> None:
+        """Step the loss's parameters at this learning rate, if they have gradients."""
         if self.is_distributed:
             self._average_gradients()
             self._take_from_first_rank(list(self._buffers().values()))  # as DistributedDataParallel does
@@ -63,7 +66,8 @@ class LearnedLoss:
     def _average_gradients(self) -> None:
         for parameter in self.stepped:
             # A rank without a gradient takes part too, since another may have one, and would wait.
-            total = (torch.zeros_like(parameter) if parameter.grad is None else parameter.grad).contiguous()
+            gradient = torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
+            total = gradient.contiguous()
             dist.all_reduce(total)
             parameter.grad = torch.empty_like(parameter).copy_(total / dist.get_world_size())
 
@@ -75,12 +79,20 @@ class LearnedLoss:
                 tensor.detach().copy_(shared)
 
     def _buffers(self) -> dict[str, Tensor]:
-        """Leave out caches, which are not persistent, and expanded views, which cannot be written to."""
+        """Return the loss's buffers, without caches, which are not persistent, and views that cannot be written to."""
         persistent = self.loss.state_dict().keys()
-        return {name: each for name, each in self.loss.named_buffers() if name in persistent and 0 not in each.stride()}
+        buffers = {}
+        for name, buffer in self.loss.named_buffers():
+            is_expanded_view = 0 in buffer.stride()
+            if name in persistent and not is_expanded_view:
+                buffers[name] = buffer
+        return buffers
 
     def state(self) -> LossState | None:
-        """Constant buffers are left out, so that one which is made from an option follows a change to that option."""
+        """Return what training has changed, or None if that is nothing.
+
+        Constant buffers are left out, so that one which is made from an option follows a change to that option.
+        """
         changed = {
             name: buffer
             for name, buffer in self._buffers().items()
@@ -96,8 +108,10 @@ class LearnedLoss:
         return LossState(parameters=parameters, buffers=changed, optimizer=optimizer)
 
     def fits(self, state: LossState) -> bool:
-        saved_buffers, own_buffers = _shapes(state["buffers"]), _shapes(self._buffers())
-        return _shapes(state["parameters"]) == _shapes(self.parameters) and saved_buffers.items() <= own_buffers.items()
+        """Say whether a state has exactly this loss's parameters, and no buffers but this loss's."""
+        if _shapes(state["parameters"]) != _shapes(self.parameters):
+            return False
+        return _shapes(state["buffers"]).items() <= _shapes(self._buffers()).items()
 
     def load(self, state: LossState) -> None:
         self.loss.load_state_dict(state["parameters"] | state["buffers"], strict=False)
@@ -113,6 +127,7 @@ class LearnedLosses:
         self.scaler: GradScaler | None = None
 
     def attach(self, model: BaseModel, make_optimizer: OptimizerMaker) -> None:
+        """Find the model's losses that can change, and have them step after its first optimiser."""
         for name, loss in losses_of(model).items():
             learned = LearnedLoss(loss, model, make_optimizer)
             if learned.parameters or learned.first_buffers:
@@ -120,7 +135,8 @@ class LearnedLosses:
             if learned.stepped:
                 count = sum(parameter.numel() for parameter in learned.stepped)
                 get_root_logger().info(f"{name} learns its own parameters, {count:,} in all.")
-        self.scaler = next((each for each in vars(model).values() if isinstance(each, GradScaler)), None)
+        scalers = [value for value in vars(model).values() if isinstance(value, GradScaler)]
+        self.scaler = scalers[0] if scalers else None
         if self.losses:  # by a hook, since each model makes its own steps, and a GAN may leave some out
             model.optimizers[0].register_step_post_hook(self._step)
 
@@ -129,11 +145,13 @@ class LearnedLosses:
             loss.zero_grad()
 
     def _step(self, generator_optimizer: Optimizer, *_arguments: object) -> None:
+        rate = generator_optimizer.param_groups[0]["lr"]
         for loss in self.losses.values():
-            loss.step(generator_optimizer.param_groups[0]["lr"], self.scaler)
+            loss.step(rate, self.scaler)
 
     def state_dict(self) -> dict[str, LossState]:
-        return {name: state for name, loss in self.losses.items() if (state := loss.state())}
+        states = {name: loss.state() for name, loss in self.losses.items()}
+        return {name: state for name, state in states.items() if state}
 
     def load_state_dict(self, states: dict[str, LossState]) -> None:
         for name, loss in self.losses.items():
@@ -144,11 +162,18 @@ class LearnedLosses:
 
 
 def _learning_parameters(loss: nn.Module) -> dict[str, nn.Parameter]:
-    """Leave out the frozen ones. Many losses freeze their VGG with `eval()` alone, since BasicSR trains no loss."""
+    """Return the parameters that are not frozen.
+
+    A module in eval mode counts as frozen. Many losses freeze their VGG that way alone, since BasicSR trains no loss.
+    """
     modules = [module for module in loss.modules() if module.training]
     in_training = {parameter for module in modules for parameter in module.parameters(recurse=False)}
-    return {name: each for name, each in loss.named_parameters() if each.requires_grad and each in in_training}
+    return {
+        name: parameter
+        for name, parameter in loss.named_parameters()
+        if parameter.requires_grad and parameter in in_training
+    }
 
 
-def _shapes(tensors: dict[str, Tensor] | dict[str, nn.Parameter]) -> dict[str, torch.Size]:
+def _shapes(tensors: Mapping[str, Tensor]) -> dict[str, torch.Size]:
     return {name: tensor.shape for name, tensor in tensors.items()}

@@ -1,4 +1,4 @@
-"""A `torch.load` for BasicSR's networks that read weights themselves, such as its VGG, from before PyTorch 1.6."""
+"""A `torch.load` that takes files from before PyTorch 1.6, for networks that read their weights themselves."""
 
 import io
 import os
@@ -13,7 +13,7 @@ from csd_basicsr.checkpoints.reading import read_saved
 
 
 def load(f: Any, *arguments: Any, **keywords: Any) -> Any:
-    """Give `torch.load` a copy in today's format, wherever it would refuse the file's own."""
+    """Call `torch.load`, on a copy in today's format if it would refuse the file. `f` is named as it is there."""
     if isinstance(f, str | os.PathLike) and keywords.get("weights_only") is not False:
         with Path(f).open("rb") as file:
             if is_legacy(file):

@@ -11,7 +11,10 @@ from csd_basicsr.user_plugins import code_in_use
 
 
 def record_lineage(options: Options, opt: Options, done: int) -> None:
-    """`options` are as the user gave them, and `opt` has what the machine adds. The run goes on after `done`."""
+    """Write the digests of a run's options, files and code to its folder, and keep a copy of the plugins' code.
+
+    `options` are as the user gave them, and `opt` has what the machine adds. The run goes on after iteration `done`.
+    """
     folder = Path(opt["path"]["log"])
     code = code_in_use(options.get("plugins") or [])
     files = [file for file in named_files(options) if file.option != "path:resume_state"]
@@ -20,12 +23,16 @@ def record_lineage(options: Options, opt: Options, done: int) -> None:
     digests = {file.option: file_digest(file) for file in files}
     stage = Stage(done, _recipe_digest(options, opt["world_size"]), digests, code_digest(code))
 
-    lineage = (read_lineage(folder) or Lineage([])).continued(stage)
-    if not opt["is_train"] and (checkpoint := tested_checkpoint(options)):
+    earlier = read_lineage(folder) or Lineage([])
+    lineage = earlier.continued(stage)
+    checkpoint = None if opt["is_train"] else tested_checkpoint(options)
+    if checkpoint:
         lineage.training = read_training(training_folder(checkpoint, Path(opt["root_path"])))
     keep_code(code, folder)
     lineage.write(folder)
 
 
 def _recipe_digest(options: Options, processes: int) -> str:
-    return digest_of(recipe(without_paths(options) | {"manual_seed": None, "world_size": processes}))
+    """Digest the options that decide the weights, apart from paths and the seed, in which equal runs may differ."""
+    comparable = without_paths(options) | {"manual_seed": None, "world_size": processes}
+    return digest_of(recipe(comparable))

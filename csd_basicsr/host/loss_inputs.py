@@ -19,6 +19,7 @@ type Terms = tuple[Tensor | None, Tensor | None]  # as a perceptual loss returns
 
 
 def call_loss(loss: nn.Module, usual: Sequence[object], named: Mapping[str, object]) -> Tensor | Terms:
+    """Call the loss with the `named` values that its parameters ask for, and otherwise with the `usual` ones."""
     arguments = arguments_for(loss, usual, named)
     return loss(*arguments.args, **arguments.kwargs)
 
@@ -34,25 +35,32 @@ def with_target(named: Mapping[str, object], target: object) -> dict[str, object
 
 
 def arguments_for(loss: nn.Module, usual: Sequence[object], named: Mapping[str, object]) -> BoundArguments:
+    """Give each parameter of the loss's `forward` its value, or refuse a loss that cannot be called so."""
     signature = signature_of(loss.forward)
     values = {name: named[name] for name in signature.parameters if name in named}
+
+    # A tensor that the loss gets by name is not passed a second time by position.
     result, *others = usual
     named_tensors = [value for value in values.values() if isinstance(value, Tensor)]
-    left = [result, *(other for other in others if not any(other is tensor for tensor in named_tensors))]
+    remaining = [result]
+    for argument in others:
+        if not any(argument is tensor for tensor in named_tensors):
+            remaining.append(argument)
 
     for position, (name, parameter) in enumerate(signature.parameters.items()):
         if name in values or parameter.kind is Parameter.VAR_KEYWORD:
             continue
         if parameter.kind is Parameter.VAR_POSITIONAL:
-            values[name], left = tuple(left), []
-        elif left and _takes(parameter, left[0], is_in_usual_place=position < len(usual)):
-            values[name] = left.pop(0)
+            values[name] = tuple(remaining)
+            remaining = []
+        elif remaining and _takes(parameter, remaining[0], is_in_usual_place=position < len(usual)):
+            values[name] = remaining.pop(0)
         elif parameter.default is Parameter.empty:
             raise CSDError(
                 f"{type(loss).__name__}.forward has a parameter `{name}`, for which there is nothing to give. "
                 "Call it `lq` for the dark input, or `gt` for the reference."
             )
-    if left and left[0] is result:
+    if remaining and remaining[0] is result:
         raise CSDError(f"{type(loss).__name__}.forward has no parameter for the result. Add one, such as `pred`.")
     return BoundArguments(signature, values)
 
@@ -72,23 +80,24 @@ def takes_target(loss: type[nn.Module]) -> bool:
     if not hasattr(loss, "forward"):  # a function that builds a loss, of which nothing is known yet
         return True
     _self, *parameters = signature_of(loss.forward).parameters.values()
-    if any(each.name in TARGET_NAMES or each.kind is Parameter.VAR_POSITIONAL for each in parameters):
-        return True
-    unnamed = [
-        parameter
-        for position, parameter in enumerate(parameters)
-        if parameter.name not in OFFERED_NAMES
-        and parameter.kind is not Parameter.VAR_KEYWORD
-        and _takes(parameter, Tensor(), is_in_usual_place=position < 2)
-    ]
-    return len(unnamed) > 1
+    pictures_by_position = 0
+    for position, parameter in enumerate(parameters):
+        if parameter.name in TARGET_NAMES or parameter.kind is Parameter.VAR_POSITIONAL:
+            return True
+        if parameter.name in OFFERED_NAMES or parameter.kind is Parameter.VAR_KEYWORD:
+            continue
+        if _takes(parameter, Tensor(), is_in_usual_place=position < 2):
+            pictures_by_position += 1
+    return pictures_by_position > 1  # the first is the result
 
 
 def as_one_term(terms: Tensor | Terms) -> Tensor:
+    """Return a loss's value as one term, which for a perceptual loss is the sum of its two."""
     if not isinstance(terms, tuple):
         return terms
     return sum(term for term in terms if term is not None)  # type: ignore[return-value]
 
 
 def as_two_terms(terms: Tensor | Terms) -> Terms:
+    """Return a loss's value as the terms for content and style. A single term counts as the content."""
     return terms if isinstance(terms, tuple | list) else (terms, None)

@@ -10,21 +10,29 @@ from csd_basicsr.host.signatures import parameters_of
 LOWER_IS_BETTER = {"niqe", "lpips", "fid", "brisque", "dists"}
 
 
+def _load_nothing(_options: dict[str, Any]) -> None:
+    """Do nothing, for a metric that has no weights."""
+
+
 class MetricTraits(NamedTuple):
+    """What a metric declares about itself. Its two functions are given the metric's options."""
+
     better: Literal["higher", "lower"]
     needs_reference: bool
-    convention: Callable[[dict[str, Any]], str]  # from its options: what makes papers' scores of one picture differ
+    convention: Callable[[dict[str, Any]], str]  # says in words how it is computed, since papers differ in that
     undefined_on: tuple[type[Exception], ...] = ()  # the errors which mean that an image has no score
-    needs_input: bool = False  # the dark one, as `lq`
-    load: Callable[[dict[str, Any]], object] = bool  # fetches what it needs, so that a run fails at its start
+    needs_input: bool = False  # whether it takes the dark input, as `lq`
+    load: Callable[[dict[str, Any]], object] = _load_nothing  # loads its weights, so that a run fails at its start
     needs_picture: bool = False  # whether it is undefined for a reference that is all black or all white
 
 
 TRAITS: dict[str, MetricTraits] = {}
 
 
-def register_metric(traits: MetricTraits) -> Callable[[Any], Any]:
-    def register(metric: Any) -> Any:
+def register_metric[Metric: Callable[..., object]](traits: MetricTraits) -> Callable[[Metric], Metric]:
+    """Return a decorator that adds a function to BasicSR's metrics, with these traits."""
+
+    def register(metric: Metric) -> Metric:
         TRAITS[metric.__name__] = traits
         METRIC_REGISTRY.register(metric)
         return metric
@@ -33,19 +41,21 @@ def register_metric(traits: MetricTraits) -> Callable[[Any], Any]:
 
 
 def traits_of(name: str) -> MetricTraits:
-    """A plugin's metric that declares none is judged by its name and its signature."""
+    """Return a metric's traits. If a plugin's metric declares none, guess them from its name and its signature."""
     if name in TRAITS:
         return TRAITS[name]
+    words = name.lower().split("_")
     parameters = parameters_of(METRIC_REGISTRY.get(name))
     reference = parameters.get("img2")
     return MetricTraits(
-        better="lower" if LOWER_IS_BETTER.intersection(name.lower().split("_")) else "higher",
+        better="lower" if LOWER_IS_BETTER.intersection(words) else "higher",
         needs_reference=reference is not None and reference.default is reference.empty,
         convention=lambda _options: f"{name}, given the result clamped and rounded to 8 bits",
         needs_input="lq" in parameters,
-        needs_picture="psnr" in name.lower().split("_"),
+        needs_picture="psnr" in words,
     )
 
 
 def convention_of(options: dict[str, Any]) -> str:
+    """Say in words how the metric with these options is computed."""
     return traits_of(options["type"]).convention(options)

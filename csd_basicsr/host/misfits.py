@@ -26,12 +26,13 @@ from csd_basicsr.foreign.probing import (
 from csd_basicsr.host.model_parts import networks_of
 from csd_basicsr.tuning.devices import is_out_of_memory
 
+KNOWN_PACKAGES = ("basicsr", "csd_basicsr", "torch", "torchvision")
 MIXED_DEVICES = re.compile(r"cuda:\d|torch\.cuda\.\w+Tensor")  # as PyTorch names a GPU's tensor beside a CPU's
 
 
 def is_from_plugin(code: object) -> bool:
     """Say whether a class or a function is a user's."""
-    return _package(getattr(code, "__module__", "")) not in ("basicsr", "csd_basicsr", "torch", "torchvision")
+    return _package(getattr(code, "__module__", "")) not in KNOWN_PACKAGES
 
 
 def _package(module_name: str) -> str:
@@ -40,15 +41,17 @@ def _package(module_name: str) -> str:
 
 @contextmanager
 def naming_gpu(opt: dict[str, Any]) -> Iterator[None]:
-    """Some models, such as Real-ESRGAN's, call CUDA whatever `num_gpu` says."""
+    """Explain an error that comes from using CUDA in a run without a GPU, as Real-ESRGAN's models always do."""
     try:
         yield
     except (AssertionError, RuntimeError) as error:
         frames = list(traceback.walk_tb(error.__traceback__))
         innermost, _ = frames[-1]
-        if opt["num_gpu"] or not (_module_of(innermost) == "torch.cuda" or MIXED_DEVICES.search(str(error))):
+        is_about_cuda = _module_of(innermost) == "torch.cuda" or MIXED_DEVICES.search(str(error))
+        if opt["num_gpu"] or not is_about_cuda:
             raise
-        caller, line = [(frame, line) for frame, line in frames if _package(_module_of(frame)) != "torch"][-1]
+        outside_torch = [(frame, line) for frame, line in frames if _package(_module_of(frame)) != "torch"]
+        caller, line = outside_torch[-1]
         raise CSDError(
             f"{opt['model_type']} with these options needs a GPU, and this run has none: "
             f"{caller.f_code.co_filename}, line {line}, uses CUDA. Set num_gpu to 1, on a machine that has a GPU."
@@ -94,14 +97,16 @@ def _unfinished_calls(model: BaseModel) -> Iterator[dict[nn.Module, object]]:
 
 
 def _cause(error: Exception, model: BaseModel, data_set: str, unfinished: dict[nn.Module, object]) -> str | None:
+    """Return the cause of the error in words, or None if none can be shown."""
     if isinstance(error, AttributeError) and error.obj is model and error.name == "gt":
         return f"{type(model).__name__} trains on references, and {data_set} has none."
-    if isinstance(error, WRONG_SIZE) and (misfit := result_misfit(model, data_set)):
+    may_be_size = isinstance(error, WRONG_SIZE)
+    if may_be_size and (misfit := result_misfit(model, data_set)):
         return misfit
     for network, image in unfinished.items():
         if not isinstance(image, Tensor):
             continue
-        if isinstance(error, WRONG_SIZE) and (misfit := _input_misfit(network, image, data_set)):
+        if may_be_size and (misfit := _input_misfit(network, image, data_set)):
             return misfit
         if not any(is_from_plugin(type(module)) for module in network.modules()):
             return f"{title_of(network)} cannot take a batch of {data_set}, of shape {tuple(image.shape)}: {error}"
@@ -110,14 +115,18 @@ def _cause(error: Exception, model: BaseModel, data_set: str, unfinished: dict[n
 
 def result_misfit(model: BaseModel, data_set: str) -> str | None:
     """Say how the model's latest result differs in shape from its reference, if it does."""
-    image, result, reference = (getattr(model, name, None) for name in ("lq", "output", "gt"))
+    image = getattr(model, "lq", None)
+    result = getattr(model, "output", None)
+    reference = getattr(model, "gt", None)
     if not (isinstance(image, Tensor) and isinstance(result, Tensor) and isinstance(reference, Tensor)):
         return None
-    if min(image.ndim, result.ndim, reference.ndim) < 4 or result.shape[-3:] == reference.shape[-3:]:
+    are_batches_of_pictures = min(image.ndim, result.ndim, reference.ndim) >= 4
+    if not are_batches_of_pictures or result.shape[-3:] == reference.shape[-3:]:
         return None
     network = model.get_bare_model(model.net_g)
     if result.shape[-3] != reference.shape[-3]:
-        made, wanted = channels(result.shape[-3]), channels(reference.shape[-3])
+        made = channels(result.shape[-3])
+        wanted = channels(reference.shape[-3])
         return f"{title_of(network)} gives {made}, but the references of {data_set} have {wanted}."
     sizes = (
         f"{title_of(network)} turns {_size(image)} pixels into {_size(result)}, "
@@ -126,7 +135,8 @@ def result_misfit(model: BaseModel, data_set: str) -> str | None:
     network_scale = scale_of(image, result)
     if network_scale and network_scale != model.opt["scale"]:
         return f"{sizes} The network's scale is {network_scale}, and the option scale is {model.opt['scale']}."
-    return f"{sizes} {_size_misfit(network, image) or ''}".rstrip()
+    size_misfit = _size_misfit(network, image)
+    return f"{sizes} {size_misfit}" if size_misfit else sizes
 
 
 def _input_misfit(network: nn.Module, image: Tensor, data_set: str) -> str | None:
@@ -139,6 +149,7 @@ def _input_misfit(network: nn.Module, image: Tensor, data_set: str) -> str | Non
 
 
 def _size_misfit(network: nn.Module, image: Tensor) -> str | None:
+    """Say which multiple the network needs the sides to be, if the image's are not and a trial can find it."""
     with suppress(Exception):
         multiple = described_by_trial(network, image).multiple
         if any(side % multiple for side in image.shape[-2:]):

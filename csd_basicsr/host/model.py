@@ -16,11 +16,16 @@ from csd_basicsr.host.validation import Validation
 
 
 class HostModel(Validation, Saving, Optimisation):
-    """List it after a BasicSR model, as in `class Mine(SRModel, HostModel)`: it then sits just above `BaseModel`."""
+    """Overrides those methods of `BaseModel` that need correcting.
+
+    List it after a BasicSR model, as in `class Mine(SRModel, HostModel)`. That model's own methods then come first,
+    and reach ours wherever they would have reached `BaseModel`'s.
+    """
 
     unchecked_loss: Tensor | float = 0.0  # the sum of every term since the last check
 
     def model_to_device(self, net: nn.Module) -> nn.Module:
+        """Move a network to the device, and wrap it for as many processes or GPUs as the run has."""
         if self.opt["dist"] and self.device.type == "cpu":  # BasicSR asks CUDA for its device
             return DistributedDataParallel(net, find_unused_parameters=self.opt.get("find_unused_parameters", False))
         if not self.opt["dist"] and self.opt["num_gpu"] > 1:  # BasicSR takes every GPU of the machine
@@ -29,12 +34,15 @@ class HostModel(Validation, Saving, Optimisation):
 
     @torch.no_grad()
     def model_ema(self, decay: float = 0.999) -> None:
-        """BasicSR never gives the averaged network BatchNorm's statistics, which ruins its results.
+        """Move the averaged network towards the trained one, with BatchNorm's statistics.
 
-        They are averaged too, since the latest ones belong to the latest weights and can cost the average a decibel.
+        BasicSR leaves those out, which ruins the results. They are averaged and not copied, since the latest ones
+        belong to the latest weights and can cost the average a decibel.
         """
-        source, average = self.get_bare_model(self.net_g), self.net_g_ema
-        get_ema_multi_avg_fn(decay)(list(average.parameters()), list(source.parameters()), None)
+        source = self.get_bare_model(self.net_g)
+        average = self.net_g_ema
+        update_average = get_ema_multi_avg_fn(decay)
+        update_average(list(average.parameters()), list(source.parameters()), None)
         for (name, averaged), current in zip(average.named_buffers(), source.buffers(), strict=True):
             if name.endswith(("running_mean", "running_var")):
                 averaged.lerp_(current, 1 - self.warmed_up(decay))
@@ -47,11 +55,11 @@ class HostModel(Validation, Saving, Optimisation):
         self.learned_losses.attach(self, self.optimizer_for_loss)
 
     def reads_views(self) -> bool:
-        """Whether a crop needs its photo's thumbnail, which takes a third of the time of loading it."""
+        """Say whether each crop needs its photo's thumbnail, which takes a third of the time of loading it."""
         return True
 
     def warmed_up(self, decay: float) -> float:
-        """A decay that is lower at first, so that an average soon forgets its arbitrary start."""
+        """Return this iteration's decay, which is lower at first so that an average soon forgets its start."""
         return min(decay, self.iteration / (self.iteration + 9))
 
     def reduce_loss_dict(self, loss_dict: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -61,6 +69,7 @@ class HostModel(Validation, Saving, Optimisation):
         return terms
 
     def get_current_log(self) -> dict[str, float]:
+        """Return the latest terms as numbers, averaged over the ranks."""
         self.check_loss()
         terms = {name: torch.as_tensor(term, device=self.device) for name, term in self.log_dict.items()}
         return super().reduce_loss_dict(terms)
@@ -70,14 +79,14 @@ class HostModel(Validation, Saving, Optimisation):
         super().save_network(*arguments, **keywords)
 
     def check_loss(self) -> None:
-        """BasicSR trains on after a NaN, and exits as if all were well."""
+        """Stop if any term since the last check was not finite. BasicSR trains on, and exits as if all were well."""
         if not torch.as_tensor(self.unchecked_loss).isfinite():
             raise CSDError("The loss is no longer finite (NaN or infinity). Earlier checkpoints are intact.")
         self.unchecked_loss = 0.0
 
 
 def hosted(model_type: str) -> type[HostModel]:
-    """The registered model, with the corrections beneath its own methods."""
+    """Return the registered model's class, or a subclass of it that adds `HostModel` if it lacks that."""
     model = MODEL_REGISTRY.get(model_type)
     if issubclass(model, HostModel):
         return model

@@ -14,11 +14,7 @@ from csd_basicsr.errors import CSDError
 from csd_basicsr.host.learned_losses import LearnedLosses
 from csd_basicsr.host.optimiser_table import OPTIMIZERS
 
-
-def clip_gradients(optimizer: Optimizer, max_norm: float) -> None:
-    nn.utils.clip_grad_norm_([weight for group in optimizer.param_groups for weight in group["params"]], max_norm)
-
-
+# BasicSR builds the classes itself. A function that is added here is called with an optimiser and the run's length.
 SCHEDULERS: dict[str, Callable[..., Any]] = {
     "CosineAnnealingRestartLR": lr_scheduler.CosineAnnealingRestartLR,
     "MultiStepLR": lr_scheduler.MultiStepRestartLR,
@@ -26,8 +22,15 @@ SCHEDULERS: dict[str, Callable[..., Any]] = {
 }
 
 
+def clip_gradients(optimizer: Optimizer, max_norm: float) -> None:
+    weights = [weight for group in optimizer.param_groups for weight in group["params"]]
+    nn.utils.clip_grad_norm_(weights, max_norm)
+
+
 class Optimisation(BaseModel):
-    iteration = 0
+    """The part of `HostModel` that builds optimisers and schedulers, and sets the learning rate."""
+
+    iteration = 0  # the one under way, counted from 1
 
     def __init__(self, opt: dict[str, Any]) -> None:
         super().__init__(opt)
@@ -35,7 +38,7 @@ class Optimisation(BaseModel):
         self.generator_optimizer_options = deepcopy(opt["train"]["optim_g"]) if self.is_train else {}
 
     def optimizer_for_loss(self, parameters: list[nn.Parameter]) -> Optimizer:
-        """Make one like the generator's, but without weight decay, which would pull a learned weight off its best."""
+        """Make an optimiser like the generator's, but without weight decay, which would bias what a loss learns."""
         options = dict(self.generator_optimizer_options)
         optimizer = self.get_optimizer(options.pop("type"), parameters, **options)
         for group in optimizer.param_groups:
@@ -43,6 +46,7 @@ class Optimisation(BaseModel):
         return optimizer
 
     def get_optimizer(self, optim_type: str, params: Iterable[Any], lr: float, **options: Any) -> Optimizer:
+        """Build any optimiser of the table, which clips its gradients if `train:max_grad_norm` is set."""
         try:
             optimizer = OPTIMIZERS[optim_type](params, lr=lr, **options)
         except Exception as error:  # the library has a class for each kind of bad argument, and no base for them
@@ -54,13 +58,14 @@ class Optimisation(BaseModel):
     def setup_schedulers(self) -> None:
         options = dict(self.opt["train"]["scheduler"])
         scheduler = SCHEDULERS.get(options.pop("type"))
-        if inspect.isfunction(scheduler):  # one that was added to the table, and is told the run's length
+        if inspect.isfunction(scheduler):
             total_iter = self.opt["train"]["total_iter"]
             self.schedulers += [scheduler(optimizer, total_iter, **options) for optimizer in self.optimizers]
         else:
             super().setup_schedulers()
 
     def update_learning_rate(self, current_iter: int, warmup_iter: int = -1) -> None:
+        """Begin an iteration: clear the losses' own gradients, and set the learning rates."""
         self.iteration = current_iter
         self.learned_losses.zero_grad()
         if current_iter <= warmup_iter:

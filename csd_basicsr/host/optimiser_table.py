@@ -1,12 +1,16 @@
 """The optimisers that `optim_g:type` can name."""
 
+from collections.abc import Callable, Container
+from types import ModuleType
+
 import pytorch_optimizer
 import torch
 
 from csd_basicsr.host.soap import SOAP
 
-# Those that step on gradients alone and resume exactly. The others want a closure, second derivatives, a whole
-# module, contiguous weights or a switch before each validation, or keep a state that cannot be loaded safely.
+# Those of pytorch-optimizer that step on gradients alone and resume exactly. The others want a closure, second
+# derivatives, a whole module, contiguous weights or a switch before each validation, or keep a state that cannot be
+# loaded safely.
 FROM_LIBRARY = """
     A2Grad ADOPT APOLLO AccSGD AdEMAMix AdaBelief AdaBound AdaDelta AdaFactor AdaGC AdaMax AdaMod AdaNorm AdaPNM
     AdaSmooth AdaTAM Adai Adalite AdamC AdamG AdamS AdamWSN Adan AggMo Aida Alice Amos Ano ApolloDQN AvaGrad BCOS CAME
@@ -16,6 +20,14 @@ FROM_LIBRARY = """
     SOAP SPAM SRMM SaRA Shampoo SignSGD SimplifiedAdEMAMix StableAdamW StableSPAM TAM Tiger VSGD Yogi
 """
 FROM_TORCH = set(torch.optim.__all__) - {"Optimizer", "LBFGS", "SparseAdam"}
-OPTIMIZERS = {name: value for name, value in vars(pytorch_optimizer).items() if name in FROM_LIBRARY.split()}
-OPTIMIZERS |= {name: value for name in FROM_TORCH if isinstance(value := getattr(torch.optim, name), type)}
-OPTIMIZERS["SOAP"] = SOAP
+
+
+def _classes_in(module: ModuleType, names: Container[str]) -> dict[str, type[torch.optim.Optimizer]]:
+    return {name: value for name, value in vars(module).items() if name in names and isinstance(value, type)}
+
+
+OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    **_classes_in(pytorch_optimizer, FROM_LIBRARY.split()),
+    **_classes_in(torch.optim, FROM_TORCH),
+    "SOAP": SOAP,  # our faster form of the library's
+}

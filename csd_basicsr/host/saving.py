@@ -23,15 +23,20 @@ from csd_basicsr.weights import locate
 
 
 class Saving(BaseModel):
+    """The part of `HostModel` that reads and writes checkpoints and training states."""
+
     def __init__(self, opt: dict[str, Any]) -> None:
         super().__init__(opt)
         self.recipe = deepcopy(recipe(opt))  # BasicSR's models take their options apart
         if pretrained := opt["path"].get("pretrain_network_g"):
-            opt["network_g"] = completed(opt["network_g"], locate(pretrained), opt["path"].get("strict_load_g", True))
+            strict = opt["path"].get("strict_load_g", True)
+            opt["network_g"] = completed(opt["network_g"], locate(pretrained), strict)
         self.network_options = deepcopy(opt["network_g"])
 
     def load_network(self, net: nn.Module, load_path: str, strict: bool = True, param_key: str = "params") -> None:
-        net, path = self.get_bare_model(net), locate(load_path)
+        """Load a network's weights from a file, or from the name of weights that we ship."""
+        net = self.get_bare_model(net)
+        path = locate(load_path)
         if not self.is_train and param_key == "params" and "param_key_g" not in self.opt["path"]:
             param_key = "params_ema"  # test the weights that were validated
         get_root_logger().info(f"Loading {type(net).__name__} from {path}, preferring [{param_key}].")
@@ -44,18 +49,28 @@ class Saving(BaseModel):
             self._print_different_keys_loading(net, weights, strict)
 
     @master_only
-    def save_network(self, net: Any, net_label: str, current_iter: int | str, param_key: Any = "params") -> None:
-        """BasicSR writes in place, and only warns when that fails."""
-        nets, keys = (value if isinstance(value, list) else [value] for value in (net, param_key))
-        checkpoint: dict[str, Any] = {
-            key: self._finite_weights(network) for key, network in zip(keys, nets, strict=True)
-        }
-        if not isinstance(self.get_bare_model(nets[0]), Generator) and net_label == "net_g":  # ours record themselves
+    def save_network(
+        self,
+        net: nn.Module | list[nn.Module],
+        net_label: str,
+        current_iter: int | str,
+        param_key: str | list[str] = "params",
+    ) -> None:
+        """Write a checkpoint whole, or raise an error. BasicSR writes in place, and only warns when that fails."""
+        networks = net if isinstance(net, list) else [net]
+        keys = param_key if isinstance(param_key, list) else [param_key]
+        checkpoint: dict[str, object] = {}
+        for key, network in zip(keys, networks, strict=True):
+            checkpoint[key] = self._finite_weights(network)
+
+        records_itself = isinstance(self.get_bare_model(networks[0]), Generator)
+        if net_label == "net_g" and not records_itself:
             checkpoint[RECORD_KEY] = encode_record(self.network_options)
-        name = f"{net_label}_{'latest' if current_iter == -1 else current_iter}.pth"
-        _write_tensors(Path(self.opt["path"]["models"], name), checkpoint)
+        iteration = "latest" if current_iter == -1 else current_iter
+        _write_tensors(Path(self.opt["path"]["models"], f"{net_label}_{iteration}.pth"), checkpoint)
 
     def _finite_weights(self, net: nn.Module) -> dict[str, Tensor]:
+        """Return the network's weights on the CPU, and refuse any that are not finite."""
         weights: dict[str, Tensor] = self.get_bare_model(net).state_dict()
         if broken := non_finite(weights):
             raise CSDError(f"{broken} is no longer finite (NaN or infinity). Earlier checkpoints are intact.")
@@ -65,6 +80,7 @@ class Saving(BaseModel):
 
     @master_only
     def save_training_state(self, epoch: int, current_iter: int | str) -> None:
+        """Write what a resumed run needs beside the weights. The latest and the best checkpoint get no state."""
         if current_iter in (-1, "best"):
             return
         state = {
@@ -86,7 +102,7 @@ class Saving(BaseModel):
             self.scaler.load_state_dict(resume_state["scaler"])
 
 
-def _write_tensors(path: Path, value: Any) -> None:
+def _write_tensors(path: Path, value: object) -> None:
     buffer = io.BytesIO()  # on a file, torch.save hides the reason for a failed write
     torch.save(value, buffer)
     write_whole(path, buffer.getvalue())

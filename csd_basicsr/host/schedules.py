@@ -20,17 +20,21 @@ def changeable_keys(before: dict[str, Any], now: dict[str, Any], done: int) -> l
     if kind not in PLANS or kind != now.get(f"{PREFIX}type"):
         return []
     steps = done - 1  # the first iteration has the scheduler's initial rate
-    return [PREFIX + key for key in PLANS[kind]] if _used(before, steps) == _used(now, steps) else []
+    if _used_part(before, steps) != _used_part(now, steps):
+        return []
+    return [PREFIX + key for key in PLANS[kind]]
 
 
-def _used(recipe: dict[str, Any], steps: int) -> tuple[list[Any], list[Any]]:
+def _used_part(recipe: dict[str, Any], steps: int) -> dict[str, list[Any]]:
+    """Return the part of the recipe's schedule that its first `steps` steps depend on."""
     weights = recipe.get(f"{PREFIX}restart_weights", [1])
     if periods := recipe.get(f"{PREFIX}periods"):
         begun = get_position_from_periods(steps, list(accumulate(periods))) + 1
-        return periods[:begun], weights[:begun]
+        return {"periods": periods[:begun], "restart_weights": weights[:begun]}
     milestones = sorted(step for step in recipe[f"{PREFIX}milestones"] if step <= steps)
     restarts = zip(recipe.get(f"{PREFIX}restarts", [0]), weights, strict=False)
-    return milestones, [(step, weight) for step, weight in restarts if step <= steps]
+    passed_restarts = [(step, weight) for step, weight in restarts if step <= steps]
+    return {"milestones": milestones, "restarts": passed_restarts}
 
 
 def forget_plan(scheduler_state: dict[str, Any], kind: str) -> None:

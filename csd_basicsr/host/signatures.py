@@ -1,4 +1,4 @@
-"""The parameters of what a registry holds."""
+"""Reading the parameters of the classes and functions in BasicSR's registries."""
 
 import inspect
 from annotationlib import Format
@@ -7,7 +7,7 @@ from typing import Any
 
 
 def signature_of(component: Callable[..., Any]) -> inspect.Signature:
-    """A plugin may annotate its parameters with names that it imports only for a type checker."""
+    """Return the signature, even if its annotations have names that a plugin imports only for a type checker."""
     return inspect.signature(component, annotation_format=Format.FORWARDREF)
 
 

@@ -4,16 +4,32 @@ import cv2
 
 from csd_basicsr.media.pixels import Pixels
 
-WINDOW = cv2.getGaussianKernel(11, 1.5)
-C1, C2 = (0.01 * 255) ** 2, (0.03 * 255) ** 2
+WINDOW_SIDE = 11
+WINDOW = cv2.getGaussianKernel(WINDOW_SIDE, sigma=1.5)
+MARGIN = WINDOW_SIDE // 2  # where the window reaches past the picture's edge
+C1 = (0.01 * 255) ** 2
+C2 = (0.03 * 255) ** 2
 
 
-def channel_ssim(first: Pixels, second: Pixels) -> float:
-    """Of two (H, W) float64 images in 0..255."""
-    mean_1, mean_2, product, squares = (
-        cv2.sepFilter2D(moment, -1, WINDOW, WINDOW)[5:-5, 5:-5]
-        for moment in (first, second, first * second, first**2 + second**2)
-    )
-    mean_product, mean_squares = mean_1 * mean_2, mean_1**2 + mean_2**2
-    luminance = (2 * mean_product + C1) / (mean_squares + C1)
-    return float((luminance * (2 * (product - mean_product) + C2) / (squares - mean_squares + C2)).mean())
+def channel_ssim(x: Pixels, y: Pixels) -> float:
+    """Return the SSIM of two (H, W) float64 images in 0..255, which is the mean over all windows of
+
+        (2 mean_x mean_y + C1) / (mean_x² + mean_y² + C1) * (2 covariance + C2) / (variance_x + variance_y + C2)
+
+    The variances are needed only as their sum, which saves filtering one map.
+    """
+    mean_x = _local_mean(x)
+    mean_y = _local_mean(y)
+    product_of_means = mean_x * mean_y
+    squares_of_means = mean_x**2 + mean_y**2
+    covariance = _local_mean(x * y) - product_of_means
+    variances = _local_mean(x**2 + y**2) - squares_of_means
+
+    luminance = (2 * product_of_means + C1) / (squares_of_means + C1)
+    ssim_map = luminance * (2 * covariance + C2) / (variances + C2)
+    return float(ssim_map.mean())
+
+
+def _local_mean(values: Pixels) -> Pixels:
+    filtered = cv2.sepFilter2D(values, ddepth=-1, kernelX=WINDOW, kernelY=WINDOW)
+    return filtered[MARGIN:-MARGIN, MARGIN:-MARGIN]

@@ -17,7 +17,9 @@ class ScalingClient:
     """Stands in for a data set's `FileClient`, and hands out pictures that fill all 16 bits."""
 
     def __init__(self, backend_options: dict[str, Any], bits: int, sides: set[str]) -> None:
-        self.backend_options, self.bits, self.sides = backend_options, bits, sides
+        self.backend_options = backend_options
+        self.bits = bits
+        self.sides = sides  # which of "lq" and "gt" need scaling
         self.client: FileClient | None = None
 
     def get(self, path: str, client_key: str = "default") -> bytes:
@@ -26,15 +28,22 @@ class ScalingClient:
             self.client = FileClient(options.pop("type"), **options)
         content: bytes = self.client.get(path, client_key)
         side = "gt" if client_key == "default" else client_key
-        return encode(with_all_bits(decode(content), self.bits)) if side in self.sides else content
+        if side not in self.sides:
+            return content
+        scaled = with_all_bits(decode(content), self.bits)
+        return encode(scaled)
 
 
 def apply_depth(dataset: Any, opt: dict[str, Any]) -> None:
     """Have a stock data set scale its pictures, if they need it. A plugin's own way of reading is left alone."""
     if not type(dataset).__getitem__.__module__.startswith("basicsr."):
         return
-    sides = {side: _images_in(Path(root)) for side in ("gt", "lq") if (root := opt.get(f"dataroot_{side}"))}
+    sides = {}
+    for side in ("gt", "lq"):
+        if root := opt.get(f"dataroot_{side}"):
+            sides[side] = _images_in(Path(root))
     bits = depth_of(lit=sides.get("gt", []), dark=sides.get("lq", []))
+    # An image with a record is from an LMDB that we prepared, and was scaled then.
     unscaled = {side for side, images in sides.items() if images and not images[0].record}
     if bits is None or bits not in SENSOR_BITS or not unscaled:
         return
@@ -50,7 +59,9 @@ def _images_in(root: Path) -> list[StoredImage]:
     """Return the images of a folder or an LMDB, or else those of its sub-folders, as a video's frames are kept."""
     with suppress(CSDError, OSError):
         return list_images(root)
-    first = next((file for file in files_below(root, lambda *_: None) if is_image(file.name)), None)
+    files = files_below(root, lambda *_: None)
+    first = next((file for file in files if is_image(file.name)), None)
     if first is None or has_eight_bits(FileImage(first.name, str(first), first)):
         return []  # which spares listing what may be a million frames
-    return list_images_below(root)[0]
+    images, *_ = list_images_below(root)
+    return images

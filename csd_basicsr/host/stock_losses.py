@@ -11,7 +11,7 @@ from basicsr.models.base_model import BaseModel
 from torch import Tensor, nn
 
 from csd_basicsr.host.further_losses import further_keys
-from csd_basicsr.host.loss_inputs import arguments_for, as_one_term, as_two_terms, offered_by, with_target
+from csd_basicsr.host.loss_inputs import Terms, arguments_for, as_one_term, as_two_terms, offered_by, with_target
 
 OF_PICTURES = "cri_pix", "cri_ldl", "cri_perceptual"  # the attributes whose loss is given a result and its target
 OF_SCORES = "cri_gan", "cri_feat"  # those whose loss is given what a discriminator made of them
@@ -25,15 +25,17 @@ class LossSum(nn.ModuleDict):
 
 
 def connect_stock_losses(model: BaseModel) -> None:
+    """Hook each loss that the model keeps under one of BasicSR's usual attributes, and add the further losses."""
     for attribute in (*OF_PICTURES, *OF_SCORES):
-        if isinstance(loss := getattr(model, attribute, None), nn.Module):
+        loss = getattr(model, attribute, None)
+        if isinstance(loss, nn.Module):
             _connect(loss, model, attribute)
     if hasattr(model, "cri_pix"):
         _join_pixel_loss(model)
 
 
 def _join_pixel_loss(model: BaseModel) -> None:
-    """A stock model's step has no place for more terms, so they become part of its pixel loss."""
+    """Make the further losses part of the pixel loss, since a stock model's step has no place for more terms."""
     train = model.opt["train"]
     further = {key: build_loss(train[key]).to(model.device) for key in further_keys(type(model), train)}
     for loss in further.values():
@@ -52,6 +54,7 @@ def _connect(loss: nn.Module, model: BaseModel, attribute: str) -> None:
 def _rearrange(
     model: BaseModel, attribute: str, loss: nn.Module, usual: tuple[Any, ...], keywords: dict[str, Any]
 ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """Turn the arguments with which the model calls a loss into those that the loss's parameters name."""
     if len(usual) != 2 or keywords.keys() - {"is_disc"}:  # a plugin's model, which knows what its loss takes
         return usual, keywords
     named = offered_by(model)
@@ -66,12 +69,15 @@ def _rearrange(
 
 
 def _is_unrolled_clip(result: object, clips: object) -> bool:
-    """A video GAN hands its perceptual loss all the frames of its clips as one batch of pictures."""
+    """Say whether the result has all frames of the clips as one batch, as a video GAN gives its perceptual loss."""
     if not (isinstance(result, Tensor) and isinstance(clips, Tensor)):
         return False
-    return (result.ndim, clips.ndim) == (4, 5) and len(result) == clips.shape[0] * clips.shape[1]
+    if result.ndim != 4 or clips.ndim != 5:
+        return False
+    clip_count, frames_per_clip = clips.shape[:2]
+    return len(result) == clip_count * frames_per_clip
 
 
-def _as_expected(attribute: str, _loss: nn.Module, _arguments: object, terms: Any) -> Any:
+def _as_expected(attribute: str, _loss: nn.Module, _arguments: object, terms: Tensor | Terms) -> Tensor | Terms:
     """Let a loss of one term stand where the model unpacks two, and the other way round."""
     return as_two_terms(terms) if attribute == "cri_perceptual" else as_one_term(terms)

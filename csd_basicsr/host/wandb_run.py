@@ -40,7 +40,7 @@ def mirroring(opt: dict[str, Any]) -> Iterator[str]:
 
 
 def _recorded_id(opt: dict[str, Any]) -> str | None:
-    """A run that goes on in its own folder also goes on in wandb."""
+    """Return the wandb id of a run that goes on in its own folder, so that it goes on in wandb too."""
     record = Path(opt["path"]["log"], "run.json")
     if not (goes_on(opt) and record.exists()):
         return None
