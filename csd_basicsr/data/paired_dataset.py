@@ -1,3 +1,5 @@
+"""The data set of dark photos with their references, for training, validation and testing."""
+
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -5,12 +7,14 @@ from basicsr.utils.dist_util import master_only
 from basicsr.utils.registry import DATASET_REGISTRY
 from torch.utils.data import Dataset
 
-from csd_basicsr.data.augmentation import CropOptions, as_sample, cropped_and_flipped, darkened
+from csd_basicsr.data.augmentation import CropOptions, cropped_and_flipped, darkened, training_sample, validation_sample
 from csd_basicsr.host.options.values import ExistingPath, Section
-from csd_basicsr.storage.pairs import check_pairs, find_pairs, listed_pairs
+from csd_basicsr.storage.pairs import Pair, check_pairs, find_pairs, listed_pairs
 
 
 class PairedOptions(Section):
+    """The keys that say where the pairs are."""
+
     dataroot_lq: ExistingPath
     dataroot_gt: ExistingPath
     filename_tmpl: str | None = None
@@ -19,7 +23,7 @@ class PairedOptions(Section):
 
 
 class PairedTrainingOptions(PairedOptions, CropOptions):
-    """Only training crops and darkens."""
+    """The keys of a training set, which is also cropped and darkened."""
 
 
 @DATASET_REGISTRY.register()
@@ -27,16 +31,12 @@ class CSDPairedDataset(Dataset[dict[str, Any]]):
     """Dark and normal photos from two LMDBs or two folders, all checked before the first is served."""
 
     declared_options: ClassVar = {"train": PairedTrainingOptions, "val": PairedOptions}
-    with_views = True  # which training turns off for a network that reads no thumbnail
+    with_views = True  # whether samples have thumbnails; training turns it off for a network that reads none
 
     def __init__(self, opt: dict[str, Any]) -> None:
         self.opt = opt
         self.scale = opt.get("scale", 1)
-        where = Path(opt["dataroot_lq"]), Path(opt["dataroot_gt"]), opt.get("filename_tmpl", "{}")
-        self.pairs = listed_pairs(*where, Path(listed)) if (listed := opt.get("meta_info_file")) else find_pairs(*where)
-        if more := opt.get("more_pairs"):
-            self.pairs += find_pairs(Path(more, "low.lmdb"), Path(more, "high.lmdb"))
-            self.pairs.sort(key=lambda pair: pair.low.name)
+        self.pairs = _pairs_named_by(opt)
         master_only(check_pairs)(self.pairs, self.scale, spare=self.scale - 1)
 
     def __len__(self) -> int:
@@ -45,8 +45,25 @@ class CSDPairedDataset(Dataset[dict[str, Any]]):
     def __getitem__(self, index: int) -> dict[str, Any]:
         pair = self.pairs[index]
         with pair.low.viewed() as low, pair.high.viewed() as high:
-            high = high[: low.shape[0] * self.scale, : low.shape[1] * self.scale]
+            height, width = low.shape[:2]
+            high = high[: height * self.scale, : width * self.scale]  # downscaling may have rounded the size down
             if self.opt["phase"] != "train":
-                return as_sample((low, high), pair)
+                return validation_sample(low, high, pair)
             crop = cropped_and_flipped(low, high, self.opt, self.scale, self.with_views)
-            return as_sample(darkened(crop, self.opt.get("darken")), pair)
+            crop = darkened(crop, self.opt.get("darken"))
+            return training_sample(crop, pair)
+
+
+def _pairs_named_by(opt: dict[str, Any]) -> list[Pair]:
+    """Return the pairs of the two roots, or those of them in `meta_info_file`, with those of `more_pairs`."""
+    low_root = Path(opt["dataroot_lq"])
+    high_root = Path(opt["dataroot_gt"])
+    low_template = opt.get("filename_tmpl", "{}")
+    if meta_info_file := opt.get("meta_info_file"):
+        pairs = listed_pairs(low_root, high_root, low_template, Path(meta_info_file))
+    else:
+        pairs = find_pairs(low_root, high_root, low_template)
+    if split := opt.get("more_pairs"):
+        pairs += find_pairs(Path(split, "low.lmdb"), Path(split, "high.lmdb"))
+        pairs.sort(key=lambda pair: pair.low.name)
+    return pairs
