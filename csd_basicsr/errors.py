@@ -4,6 +4,7 @@ import signal
 from collections.abc import Sequence
 
 MOST_LISTED = 50
+SIGNAL_EXIT_BASE = 128  # a shell reports a process that a signal ended as this plus the signal's number
 
 
 class CSDError(Exception):
@@ -15,10 +16,12 @@ class Stopped(BaseException):
 
     def __init__(self, signal_number: int, advice: str = "") -> None:
         super().__init__(f"Stopped by {signal.Signals(signal_number).name}. {advice}".strip())
-        self.exit_status = 128 + signal_number
+        self.exit_status = SIGNAL_EXIT_BASE + signal_number
 
 
 def listing(heading: str, items: Sequence[str]) -> str:
-    """A heading with one indented line for each item."""
-    more = [f"... and {len(items) - MOST_LISTED} more"] if len(items) > MOST_LISTED else []
-    return "\n  ".join([heading, *items[:MOST_LISTED], *more])
+    """Return a message of a heading and one indented line for each item. A long list is cut short."""
+    lines = [heading, *items[:MOST_LISTED]]
+    if len(items) > MOST_LISTED:
+        lines.append(f"... and {len(items) - MOST_LISTED} more")
+    return "\n  ".join(lines)

@@ -8,7 +8,8 @@ from csd_basicsr.errors import CSDError
 
 
 def user_path(text: str | os.PathLike[str]) -> Path:
-    """With `~` expanded. pathlib would raise a RuntimeError for a file called `~tmp`, and later for a loop."""
+    """Return the path with `~` expanded, and refuse a link that leads back to itself."""
+    # Path.expanduser would raise a RuntimeError for a file called `~tmp`.
     path = Path(os.path.expanduser(text))  # noqa: PTH111
     try:
         path.stat()

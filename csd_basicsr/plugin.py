@@ -1,4 +1,7 @@
-"""Joins BasicSR whenever it is imported, without being the one to import it."""
+"""Registering our classes with BasicSR whenever it is imported.
+
+BasicSR loads torch, which is slow, so this module does not import it. It installs an import hook instead.
+"""
 
 import sys
 from collections.abc import Sequence
@@ -17,11 +20,12 @@ MOVED_MODULES = {
     "torchvision.transforms.functional_tensor": "torchvision.transforms.functional",
     "scipy.ndimage.filters": "scipy.ndimage",
 }
-REGISTERING_PACKAGES = "archs", "data", "losses", "metrics", "models"
+REGISTERING_PACKAGES = ("archs", "data", "losses", "metrics", "models")
 BUNDLE = Path(__file__).resolve().with_name("bundled")  # setup.py puts the official BasicSR there
 
 
 def install() -> None:
+    """Register our classes now if BasicSR is loaded, and otherwise as soon as it is."""
     if "basicsr" in sys.modules:
         _register()
     else:
@@ -29,15 +33,17 @@ def install() -> None:
 
 
 def _register() -> None:
+    """Import every module whose decorators add something to BasicSR's registries."""
     for package in REGISTERING_PACKAGES:
-        for module in iter_modules([str(Path(__file__).with_name(package))], f"csd_basicsr.{package}."):
+        folder = Path(__file__).with_name(package)
+        for module in iter_modules([str(folder)], prefix=f"csd_basicsr.{package}."):
             import_module(module.name)
 
 
 class _Finder(MetaPathFinder):
     """Finds the user's own BasicSR, or else the bundled one, and has `_Loader` run it."""
 
-    searching = False
+    searching = False  # true while we ask the other finders, since that search comes here too
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name != "basicsr" or self.searching:
@@ -56,6 +62,8 @@ class _Finder(MetaPathFinder):
 
 
 class _Loader(SourceFileLoader):
+    """Runs BasicSR with the moved modules under their old names, and then registers our classes."""
+
     def exec_module(self, module: ModuleType) -> None:
         for old, new in MOVED_MODULES.items():
             sys.modules.setdefault(old, import_module(new))

@@ -20,21 +20,24 @@ _LOADED_WITH_PLUGINS: set[str] = set()  # the names in sys.modules once the late
 
 
 def import_plugin(plugin: str) -> str | None:
-    """Return what is wrong, if anything is.
+    """Import a module or a `.py` file. Return what is wrong with it, or None if it was imported.
 
     Files are imported by name from `sys.path` too, so that spawned loader workers find them again.
     """
     file = user_path(plugin).resolve() if plugin.endswith(".py") else None
     if file and not file.is_file():
         return f"there is no file {plugin}"
-    if (folder := str(file.parent if file else Path.cwd())) not in sys.path:
+    folder = str(file.parent if file else Path.cwd())
+    if folder not in sys.path:
         sys.path.append(folder)
+
     loaded_before = set(sys.modules)
     try:
         module = import_module(_module_name(plugin))
     except ModuleNotFoundError as error:
         return f"cannot import {plugin}: {error}"
-    if file and Path(getattr(module, "__file__", None) or "").resolve() != file:
+    imported_file = Path(getattr(module, "__file__", None) or "")
+    if file and imported_file.resolve() != file:
         return f"{plugin} has the name of another module; rename the file"
     _remember_code(module, sys.modules.keys() - loaded_before)
     return None
@@ -42,12 +45,15 @@ def import_plugin(plugin: str) -> str | None:
 
 def code_in_use(plugins: list[str]) -> Code:
     """Return the code of imported plugins, of the user's modules that they import, and of the user's own BasicSR."""
-    code = _read(name for name in list(sys.modules) if _package_of(name) == "basicsr" and _is_the_users(name))
+    basicsr_modules = [name for name in list(sys.modules) if _package_of(name) == "basicsr"]
+    code = _read_code(filter(_is_user_module, basicsr_modules))
     if plugins:
         # A plugin may import more of the user's modules from inside its functions.
-        code |= _read(filter(_is_the_users, sys.modules.keys() - _LOADED_WITH_PLUGINS))
+        loaded_later = sys.modules.keys() - _LOADED_WITH_PLUGINS
+        code |= _read_code(filter(_is_user_module, loaded_later))
     for plugin in plugins:
-        code |= _IMPORTED_CODE[sys.modules[_module_name(plugin)]]
+        module = sys.modules[_module_name(plugin)]
+        code |= _IMPORTED_CODE[module]
     return dict(sorted(code.items()))
 
 
@@ -60,16 +66,17 @@ def _package_of(module_name: str) -> str:
 
 
 def _remember_code(plugin: ModuleType, newly_loaded: set[str]) -> None:
+    """Keep the code of a plugin that was just imported, and of the user's modules that came with it."""
     if plugin not in _IMPORTED_CODE:
         # The plugin's own package counts even if it is installed among the libraries.
         package = _package_of(plugin.__name__)
-        names = [name for name in newly_loaded if _package_of(name) == package or _is_the_users(name)]
-        _IMPORTED_CODE[plugin] = _read([plugin.__name__, *names])
+        names = [name for name in newly_loaded if _package_of(name) == package or _is_user_module(name)]
+        _IMPORTED_CODE[plugin] = _read_code([plugin.__name__, *names])
     _LOADED_WITH_PLUGINS.clear()
     _LOADED_WITH_PLUGINS.update(sys.modules)
 
 
-def _read(module_names: Iterable[str]) -> Code:
+def _read_code(module_names: Iterable[str]) -> Code:
     code = {}
     for name in module_names:
         if file := _source_file(name):
@@ -79,13 +86,16 @@ def _read(module_names: Iterable[str]) -> Code:
 
 
 def _source_file(module_name: str) -> Path | None:
-    # Through __dict__, since some modules import more, or warn, when they are asked for an attribute.
-    file = getattr(sys.modules[module_name], "__dict__", {}).get("__file__")
-    is_source = isinstance(file, str) and file.endswith(".py") and Path(file).is_file()
-    return Path(str(file)) if is_source else None
+    """Return the `.py` file of a loaded module, or None if it has none."""
+    # This looks in __dict__, since some modules import more, or warn, when they are asked for an attribute.
+    attributes = getattr(sys.modules[module_name], "__dict__", {})
+    file = attributes.get("__file__")
+    if isinstance(file, str) and file.endswith(".py") and Path(file).is_file():
+        return Path(file)
+    return None
 
 
-def _is_the_users(module_name: str) -> bool:
+def _is_user_module(module_name: str) -> bool:
     """Say whether a module is outside Python, the installed libraries and this package."""
     file = _source_file(module_name)
     return file is not None and not str(file.resolve()).startswith(_library_folders())
@@ -93,7 +103,10 @@ def _is_the_users(module_name: str) -> bool:
 
 @cache
 def _library_folders() -> tuple[str, ...]:
-    """Each ends in a separator, so that it is no prefix of a neighbour's name."""
-    libraries = sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()
-    folders = *libraries, str(Path(__file__).parent)
+    """Return the folders of Python, the installed libraries and this package.
+
+    Each ends in a separator, so that it is no prefix of a neighbour's name.
+    """
+    this_package = str(Path(__file__).parent)
+    folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages(), this_package]
     return tuple(f"{Path(folder).resolve()}{os.sep}" for folder in folders)

@@ -7,14 +7,16 @@ import cv2
 import numpy as np
 
 from csd_basicsr.media.pixels import Pixels
-from csd_basicsr.preparation import scenes
+from csd_basicsr.preparation.splits import hold_out, rank_descriptor
 from csd_basicsr.storage.pairs import find_pairs
 
 
 def as_png(pixels: Pixels) -> bytes:
-    if pixels.dtype.kind == "f":  # a PNG holds no floats
+    """Encode BGR pixels as a PNG. Floats, which a PNG cannot hold, become 16 bits."""
+    if pixels.dtype.kind == "f":
         pixels = (pixels.clip(0, 1) * np.iinfo(np.uint16).max).round().astype(np.uint16)
-    return cv2.imencode(".png", pixels)[1].tobytes()
+    _, content = cv2.imencode(".png", pixels)
+    return content.tobytes()
 
 
 def main() -> None:
@@ -24,16 +26,22 @@ def main() -> None:
     flags = parser.parse_args()
 
     pairs = find_pairs(flags.pairs / "low.lmdb", flags.pairs / "high.lmdb")
-    fingerprints = np.array([scenes.fingerprint(pair.high.pixels()) for pair in pairs])
-    normal = scenes.hold_out([pair.low.name for pair in pairs], fingerprints, len(pairs) // 2)
-    for folder in ("dark", "normal"):
-        (flags.output / folder).mkdir(parents=True)
-    for index, pair in enumerate(pairs):
-        folder, image = ("normal", pair.high) if index in normal else ("dark", pair.low)
-        file = flags.output / folder / f"{image.name.replace('/', '_')}.png"  # prepare reads no sub-folders there
-        with file.open("xb") as output:
-            output.write(as_png(image.pixels()))
-    print(f"{len(pairs) - len(normal)} dark and {len(normal)} normal photos are in {flags.output}")
+    names = [pair.low.name for pair in pairs]
+    descriptors = np.array([rank_descriptor(pair.high.pixels()) for pair in pairs])
+    normal_indices = hold_out(names, descriptors, wanted=len(pairs) // 2)
+    sides = {
+        "dark": [pair.low for index, pair in enumerate(pairs) if index not in normal_indices],
+        "normal": [pair.high for index, pair in enumerate(pairs) if index in normal_indices],
+    }
+
+    for side in sides:
+        (flags.output / side).mkdir(parents=True)
+    for side, images in sides.items():
+        for image in images:
+            name = image.name.replace("/", "_")  # `prepare unpaired` reads no sub-folders
+            with (flags.output / side / f"{name}.png").open("xb") as file:
+                file.write(as_png(image.pixels()))
+    print(f"{len(sides['dark'])} dark and {len(sides['normal'])} normal photos are in {flags.output}")
 
 
 if __name__ == "__main__":

@@ -1,3 +1,5 @@
+"""Making pairs for upscaling, whose dark side is smaller than its reference."""
+
 from dataclasses import dataclass
 
 from csd_basicsr.errors import CSDError
@@ -11,12 +13,13 @@ class ScaledImage(StoredImage):
 
     original: StoredImage
     factor: int
-    shrunk: bool
+    is_low: bool
 
     def content(self) -> bytes:
         pixels = self.original.pixels()
-        height, width = (side // self.factor for side in pixels.shape[:2])
+        height = pixels.shape[0] // self.factor
+        width = pixels.shape[1] // self.factor
         if not (height and width):
             raise CSDError(f"{self} is too small to shrink by {self.factor}.")
         pixels = pixels[: height * self.factor, : width * self.factor]
-        return encode(resized(pixels, height, width) if self.shrunk else pixels)
+        return encode(resized(pixels, height, width) if self.is_low else pixels)

@@ -7,54 +7,65 @@ from csd_basicsr.errors import CSDError, listing
 from csd_basicsr.storage.images import Location
 from csd_basicsr.storage.names import JUNK
 
-DEEPEST = 5
+MOST_DEPTH = 5  # how many folders deep a download is searched
 
 
-class Part(NamedTuple):
-    folder: str  # the last names of its path, in any letter case
-    low: str
-    high: str
-    pairs: int | None  # in a whole copy
+class SplitLayout(NamedTuple):
+    """Where one split of a public data set lies in a download. Names match in any letter case."""
+
+    folder: str  # the last names of its path
+    low: str  # the sub-folder of the dark photos
+    high: str  # the sub-folder of the references
+    pair_count: int | None  # in a whole copy
 
 
-def _lol_v2(folder: str, training_pairs: int) -> dict[str, Part]:
+def _lol_v2(folder: str, training_pairs: int) -> dict[str, SplitLayout]:
     return {
-        "train": Part(f"{folder}/Train", "Low", "Normal", training_pairs),
-        "test": Part(f"{folder}/Test", "Low", "Normal", 100),
+        "train": SplitLayout(f"{folder}/Train", "Low", "Normal", training_pairs),
+        "test": SplitLayout(f"{folder}/Test", "Low", "Normal", 100),
     }
 
 
 # For each kind that `basicsr prepare` takes: the data sets that it gives, and their splits.
 LAYOUTS = {
-    "lol": {"LOL": {"train": Part("our485", "low", "high", 485), "test": Part("eval15", "low", "high", 15)}},
+    "lol": {
+        "LOL": {"train": SplitLayout("our485", "low", "high", 485), "test": SplitLayout("eval15", "low", "high", 15)}
+    },
     "lol-v2": {"LOL-v2-real": _lol_v2("Real_captured", 689), "LOL-v2-synthetic": _lol_v2("Synthetic", 900)},
     # FiveK circulates in several splits, so no count is the right one.
-    "fivek": {"FiveK": {split: Part(split, "input", "target", None) for split in ("train", "test")}},
+    "fivek": {"FiveK": {split: SplitLayout(split, "input", "target", None) for split in ("train", "test")}},
 }
-# A photo in both splits is refused, but for these, which must prepare as they were published even if they have one.
+# A photo that is in both splits is refused, except in these sets, which must prepare as they were published.
 MAY_REPEAT_PHOTOS = set(LAYOUTS["lol-v2"])
 
 
-def find_part(root: Location, part: Part) -> tuple[Location, Location] | None:
-    """The folders of the dark and the normal photos, or None if the source has neither."""
-    ending = "/" + part.folder.casefold()
-    found = [folder for folder in _folders(root, DEEPEST) if _posix(folder).casefold().endswith(ending)]
+def find_split(root: Location, layout: SplitLayout) -> tuple[Location, Location] | None:
+    """Return the folders of a split's dark and normal photos, or None if the download lacks the split."""
+    ending = "/" + layout.folder.casefold()
+    found = [folder for folder in _folders_below(root, MOST_DEPTH) if _posix(folder).casefold().endswith(ending)]
     if len(found) > 1:
-        raise CSDError(listing(f"{root} has more than one {part.folder}; name one copy:", list(map(str, found))))
+        copies = [str(folder) for folder in found]
+        raise CSDError(listing(f"{root} has more than one {layout.folder}; name one copy:", copies))
     if not found:
         return None
-    inside = {folder.name.casefold(): folder for folder in found[0].iterdir()}
-    if missing := [name for name in (part.low, part.high) if name.casefold() not in inside]:
-        raise CSDError(f"{found[0]} has no folder called {' or '.join(missing)}.")
-    return inside[part.low.casefold()], inside[part.high.casefold()]
+
+    [split_folder] = found
+    children = {child.name.casefold(): child for child in split_folder.iterdir()}
+    if missing := [name for name in (layout.low, layout.high) if name.casefold() not in children]:
+        raise CSDError(f"{split_folder} has no folder called {' or '.join(missing)}.")
+    return children[layout.low.casefold()], children[layout.high.casefold()]
 
 
 def _posix(folder: Location) -> str:
+    """Spell a folder's path with forward slashes, and none at its end."""
     return str(folder).replace("\\", "/").rstrip("/")
 
 
-def _folders(folder: Location, depth: int) -> Iterator[Location]:
+def _folders_below(folder: Location, depth: int) -> Iterator[Location]:
+    """Yield the folder itself, and its sub-folders down to `depth`, without hidden ones."""
     yield folder
-    for child in folder.iterdir() if depth else ():
+    if depth == 0:
+        return
+    for child in folder.iterdir():
         if child.is_dir() and not child.name.startswith(JUNK):
-            yield from _folders(child, depth - 1)
+            yield from _folders_below(child, depth - 1)

@@ -10,6 +10,7 @@ COMPARISON_NAME = re.compile(r"(?P<result>.+)\.compare(-\d+)?\.jpg", re.DOTALL) 
 
 
 def comparison_name(result: Path) -> Path:
+    """Return the path of the comparison that goes with a result."""
     return result.with_name(f"{result.name}.compare.jpg")
 
 

@@ -25,10 +25,10 @@ def at_depth(image: StoredImage, bits: int | None) -> StoredImage:
     return replace(image, bits=bits)
 
 
-def as_one_set(lit: Sequence[StoredImage], dark: Sequence[StoredImage]) -> list[list[StoredImage]]:
-    """Return both sides of a set, with the depth of the whole set applied to them."""
+def as_one_set(lit: Sequence[StoredImage], dark: Sequence[StoredImage]) -> tuple[list[StoredImage], list[StoredImage]]:
+    """Return the well-lit and the dark images of a set, with the depth of the whole set applied to them."""
     bits = depth_of(lit, dark)
-    return [[at_depth(image, bits) for image in side] for side in (lit, dark)]
+    return [at_depth(image, bits) for image in lit], [at_depth(image, bits) for image in dark]
 
 
 def has_eight_bits(image: StoredImage) -> bool:
@@ -39,6 +39,7 @@ def has_eight_bits(image: StoredImage) -> bool:
 
 
 def _bits_needed_by(image: StoredImage) -> int | None:
+    """Return the fewest bits that a 16-bit picture fits, or None if it says nothing about its set's depth."""
     if image.record:
         return image.record.source_bits
     if image.bits != ALL_BITS:

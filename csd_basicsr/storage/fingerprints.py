@@ -8,7 +8,7 @@ import numpy as np
 from csd_basicsr.media.bit_depth import BYTE_STEP
 from csd_basicsr.media.pixels import Pixels
 from csd_basicsr.storage.images import StoredImage, list_images_below
-from csd_basicsr.storage.pairs import examine
+from csd_basicsr.storage.parallel import examine
 
 
 def fingerprint(location: Path) -> str:
@@ -17,7 +17,7 @@ def fingerprint(location: Path) -> str:
     The names themselves do not count. An LMDB that has recorded its pictures' digests is not read, nor checked.
     """
     images, _ = list_images_below(location)
-    digests = examine(_digest_of, images, "Reading")
+    digests = examine(_digest_of, images, label="Reading")
     return hashlib.sha256("".join(digests).encode()).hexdigest()
 
 

@@ -6,29 +6,34 @@ lmdb refuses to open a file twice in a process, or again in a forked one, whiche
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import lmdb
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.storage.lmdb_records import RESTORE
 
-type FileIdentity = tuple[int, int] | Path
+type FileIdentity = tuple[int, int] | Path  # the device and the inode, or the path where there are none
 
 
 class Opened(NamedTuple):
+    """An open LMDB, and which file it is."""
+
     identity: FileIdentity
-    environment: Any
+    environment: lmdb.Environment
 
 
 _OPENED: dict[Path, Opened] = {}
 
 
-def environment_of(database: Path) -> Any:
+def environment_of(database: Path) -> lmdb.Environment:
     """Return the environment for a resolved path, which is opened at the first call."""
     if database not in _OPENED:
         identity = _identity(database)
-        _OPENED[database] = _opened_as(identity) or Opened(identity, _open(database))
+        opened = _opened_as(identity)  # perhaps under another path
+        if opened is None:
+            opened = Opened(identity, _open(database))
+        _OPENED[database] = opened
     return _OPENED[database].environment
 
 
@@ -62,7 +67,8 @@ def close_if_replaced(database: Path) -> None:
             earlier.environment.close()
 
 
-def used_bytes(environment: Any) -> int:
+def used_bytes(environment: lmdb.Environment) -> int:
+    """Return how much of the file the database's pages take."""
     pages = environment.info()["last_pgno"] + 1
     return pages * environment.stat()["psize"]
 
@@ -80,7 +86,8 @@ def _identity(database: Path) -> FileIdentity:
     return (status.st_dev, status.st_ino) if status.st_ino else database  # some drives on Windows have no inodes
 
 
-def _open(database: Path) -> Any:
+def _open(database: Path) -> lmdb.Environment:
+    """Open an LMDB for reading, and refuse one that is damaged or cut off."""
     try:
         # Unlike BasicSR we read ahead: an image spans hundreds of pages, which would leave the disk one by one.
         environment = lmdb.open(str(database), readonly=True, lock=False, readahead=True)

@@ -25,17 +25,20 @@ from csd_basicsr.storage.images import LmdbValue, StoredImage, decode, encode, l
 from csd_basicsr.storage.lmdb_environments import used_bytes
 from csd_basicsr.storage.lmdb_records import LMDB_FORMAT, LMDB_MARKER, Records, ValueRecord, write_records
 from csd_basicsr.storage.locks import owning
-from csd_basicsr.storage.ownership import check_folder, record_folder
-from csd_basicsr.storage.pairs import in_parallel
+from csd_basicsr.storage.ownership import check_folder_is_ours, record_folder
+from csd_basicsr.storage.parallel import in_parallel
 
 LONGEST_KEY = 511  # bytes, LMDB's limit
 SPARE_BYTES = 2**24  # in the memory map, for the pages of the index
 NEARLY_FULL = 2**20  # free bytes
+PNG_SIGNATURE = b"\x89PNG"
 DATABASE = r"(train|val|test)/(low|high)\.lmdb"
 PREPARED_FILE = re.compile(rf"({DATABASE}/)?csd_format\.json|{DATABASE}/(data\.mdb|meta_info\.txt)")
 
 
-class Value(NamedTuple):
+class EncodedImage(NamedTuple):
+    """An image that is ready to be put into an LMDB."""
+
     content: bytes
     shape: tuple[int, ...]
     record: ValueRecord
@@ -43,7 +46,7 @@ class Value(NamedTuple):
 
 @contextmanager
 def claiming(destination: Path, sources: Sequence[Path], overwrite: bool) -> Iterator[None]:
-    """Own the destination, if it may be written."""
+    """Hold the lock of a data set's folder for the block, and refuse a folder that must not be written."""
     with ExitStack() as held:
         with explained(destination):
             held.enter_context(owning(destination))
@@ -52,6 +55,7 @@ def claiming(destination: Path, sources: Sequence[Path], overwrite: bool) -> Ite
 
 
 def _check_destination(destination: Path, sources: Sequence[Path], overwrite: bool) -> None:
+    """Refuse a destination that holds a source or files of others, or that exists and may not be overwritten."""
     if any(source.resolve().is_relative_to(destination.resolve()) for source in sources):
         raise CSDError(f"The source lies inside {destination}, which prepare would replace.")
     _check_is_ours(destination)
@@ -60,8 +64,10 @@ def _check_destination(destination: Path, sources: Sequence[Path], overwrite: bo
 
 
 def _check_is_ours(destination: Path) -> None:
+    """Refuse a destination that holds anything that `prepare` did not write."""
+
     def is_earlier(file: Path) -> bool:
-        """Earlier versions recorded no files, but put a marker beside each one that they wrote."""
+        """Recognise a file of an earlier version, which recorded no files but put a marker beside each one."""
         has_our_name = PREPARED_FILE.fullmatch(file.relative_to(destination).as_posix())
         return bool(has_our_name) and file.with_name(LMDB_MARKER).exists()
 
@@ -72,11 +78,11 @@ def _check_is_ours(destination: Path) -> None:
         raise CSDError(f"{destination} is a link, which prepare would replace. Give the set's real place with -o.")
     if destination.exists() and not (destination / LMDB_MARKER).exists():
         raise CSDError(f"{destination} exists, and prepare did not make it. Move it away first.")
-    check_folder(destination, is_earlier, is_disposable=is_lock)
+    check_folder_is_ours(destination, is_earlier, is_disposable=is_lock)
 
 
 def write_dataset(destination: Path, databases: Mapping[str, Mapping[str, StoredImage]], bits: int | None) -> None:
-    """Under `claiming`: build each database, such as "train/low", and then move them into place together.
+    """Build each database, such as "train/low", and then move them into place together. Call this under `claiming`.
 
     `bits` is the depth of the set, which its images have been given already. It is only recorded.
     """
@@ -96,19 +102,21 @@ def write_dataset(destination: Path, databases: Mapping[str, Mapping[str, Stored
 
 
 def _write_lmdb(path: Path, images: Mapping[str, StoredImage], label: str, bits: int | None) -> None:
+    """Write one LMDB, with BasicSR's meta_info.txt and our records. `label` names it in progress and in errors."""
     path.mkdir(parents=True)
     records: Records = {}
-    values = in_parallel(partial(_value_for, bits=bits), list(images.values()), label)
+    encoded_images = in_parallel(partial(_encoded, bits=bits), list(images.values()), label)
     try:
-        # Without lock.mdb, which is written through a memory map: on a full disk, that ends in a bus error.
-        with lmdb.open(str(path), sync=False, lock=False) as environment, (path / "meta_info.txt").open("w") as meta:
-            for key, value in zip(map(lmdb_key, images), values, strict=True):
-                # On Windows the file is as large as its map, so the file's size does not tell what is in use.
-                environment.set_mapsize(used_bytes(environment) + len(value.content) + SPARE_BYTES)
-                with environment.begin(write=True) as transaction:
-                    transaction.put(key.encode(), value.content)
-                print(f"{key}.png ({','.join(map(str, value.shape))}) 0", file=meta)
-                records[key] = value.record
+        # We make no lock.mdb, since it is written through a memory map: on a full disk, that ends in a bus error.
+        with (
+            lmdb.open(str(path), sync=False, lock=False) as environment,
+            (path / "meta_info.txt").open("w") as meta_info,
+        ):
+            for name, encoded in zip(images, encoded_images, strict=True):
+                key = lmdb_key(name)
+                _put(environment, key, encoded.content)
+                print(_meta_info_line(key, encoded.shape), file=meta_info)
+                records[key] = encoded.record
             environment.sync(True)
     except lmdb.Error as error:
         if shutil.disk_usage(path).free < NEARLY_FULL:  # LMDB calls a write that was cut short an input/output error
@@ -117,18 +125,36 @@ def _write_lmdb(path: Path, images: Mapping[str, StoredImage], label: str, bits:
     write_records(path, records)
 
 
-def _value_for(image: StoredImage, bits: int | None) -> Value:
+def _put(environment: lmdb.Environment, key: str, content: bytes) -> None:
+    """Store one value, after growing the memory map to make room for it."""
+    # On Windows the file is as large as its map, so the file's size does not tell what is in use.
+    environment.set_mapsize(used_bytes(environment) + len(content) + SPARE_BYTES)
+    with environment.begin(write=True) as transaction:
+        transaction.put(key.encode(), content)
+
+
+def _meta_info_line(key: str, shape: tuple[int, ...]) -> str:
+    """Return a line as BasicSR writes it, such as `name.png (400,600,3) 0`. It ends in a level of compression."""
+    sides = ",".join(map(str, shape))
+    return f"{key}.png ({sides}) 0"
+
+
+def _encoded(image: StoredImage, bits: int | None) -> EncodedImage:
+    """Read an image, and encode it again unless its own bytes will do."""
     content = image.content()
     source = decode(content)
     pixels = with_all_bits(source, image.bits)
     if not _can_be_kept(content, pixels):
         content = encode(pixels)
     digest = image.record.digest if image.record else pixel_digest(source)
-    return Value(content, pixels.shape, ValueRecord(zlib.crc32(content), digest, bits))
+    record = ValueRecord(crc32=zlib.crc32(content), digest=digest, source_bits=bits)
+    return EncodedImage(content, pixels.shape, record)
 
 
 def _can_be_kept(content: bytes, pixels: Pixels) -> bool:
-    """A file keeps its bytes if they give the wanted pixels in an LMDB. A PNG never does, being slow to decode."""
+    """Say whether a file's bytes can go into an LMDB as they are: OpenCV must decode them to the wanted pixels."""
+    if content.startswith(PNG_SIGNATURE):
+        return False  # a compressed PNG is slow to decode
     with suppress(CSDError):
-        return not content.startswith(b"\x89PNG") and np.array_equal(decode(LmdbValue(content)), pixels)
+        return np.array_equal(decode(LmdbValue(content)), pixels)
     return False

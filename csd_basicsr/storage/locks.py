@@ -15,15 +15,19 @@ from filelock import FileLock, SoftFileLock, Timeout
 from csd_basicsr.errors import CSDError
 from csd_basicsr.storage.names import folded, short_name
 
-LOCK_SUFFIX, MARKER_SUFFIX = ".lock", ".owner"
+LOCK_SUFFIX = ".lock"
+MARKER_SUFFIX = ".owner"
 LOCK_NAME = re.compile(r"\..+\.[0-9a-f]{1,8}\.(lock|owner)")  # with the checksum that `short_name` adds
-NO_LOCKS_HERE = errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP
+NO_LOCKS_HERE = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP)
 LONGEST_MARKER_WAIT = 30  # seconds; its owner may be dead, so a wait must end
 
 
 @contextmanager
 def owning(path: Path, wait: bool = False) -> Iterator[None]:
-    """The lock is beside `path`, so that a folder can be moved or replaced under it."""
+    """Hold the lock of a file or a folder for the block. If another command has it, wait or raise a `CSDError`.
+
+    The lock is a hidden file beside `path`, so that a folder can be moved or replaced while it is held.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     file = path.with_name(f".{short_name(folded(path.name))}{LOCK_SUFFIX}")
     with ExitStack() as held:
@@ -35,7 +39,9 @@ def owning(path: Path, wait: bool = False) -> Iterator[None]:
 
 
 def check_none_owned_below(folder: Path) -> None:
-    for file in [file for file in folder.rglob(".*") if LOCK_NAME.fullmatch(file.name)]:
+    """Raise a `CSDError` if a command holds the lock of anything inside the folder."""
+    lock_files = [file for file in folder.rglob(".*") if LOCK_NAME.fullmatch(file.name)]
+    for file in lock_files:
         try:
             with ExitStack() as held:
                 _acquire(held, file.with_suffix(LOCK_SUFFIX), wait=False)
@@ -44,6 +50,7 @@ def check_none_owned_below(folder: Path) -> None:
 
 
 def _acquire(held: ExitStack, file: Path, wait: bool) -> None:
+    """Take a system lock, or a marker where there are none, and leave it to `held` to release it."""
     try:
         held.enter_context(FileLock(file, fallback_to_soft=False).acquire(blocking=wait))
     except OSError as error:
@@ -53,7 +60,8 @@ def _acquire(held: ExitStack, file: Path, wait: bool) -> None:
         marker = SoftFileLock(file.with_suffix(MARKER_SUFFIX))
         held.enter_context(marker.acquire(timeout=LONGEST_MARKER_WAIT if wait else 0))
     else:
-        held.callback(_remove, file)  # while it is held: filelock starts again if it wins a file that is gone
+        # The file is removed while it is still held. That is safe: filelock starts again if it wins one that is gone.
+        held.callback(_remove, file)
 
 
 def _remove(file: Path) -> None:

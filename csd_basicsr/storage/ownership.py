@@ -6,8 +6,8 @@ For single files, declare their `Kind` once. Check before the work, so that a re
     TABLE.check(path)
     TABLE.write(path, content)
 
-For a folder that is written as a whole, call `record_folder` once it is built, and `check_folder` before it is
-replaced. The folder may be moved or copied in between.
+For a folder that is written as a whole, call `record_folder` once it is built, and `check_folder_is_ours` before it
+is replaced. The folder may be moved or copied in between.
 
 Earlier versions kept no record of most files. `is_earlier` recognises those by their content, and is asked only where
 there is no record. It should not accept what this version writes, or an edited copy would pass for ours.
@@ -25,11 +25,11 @@ from csd_basicsr.errors import CSDError, listing
 from csd_basicsr.storage.atomic import explained, replacing, write_json
 from csd_basicsr.storage.locks import owning
 from csd_basicsr.storage.provenance import (
-    FORMAT,
+    RECORD_FORMAT,
     Content,
     Details,
-    Entry,
-    Fingerprint,
+    FileSignature,
+    RecordEntry,
     add_to_record,
     read_record,
     remove_record,
@@ -37,7 +37,8 @@ from csd_basicsr.storage.provenance import (
 
 type FileTest = Callable[[Path], bool]
 
-FOLDER_RECORD, FOLDER_FORMAT = ".csd_contents.json", 1
+FOLDER_RECORD = ".csd_contents.json"
+FOLDER_FORMAT = 1
 
 
 def _no_file(_path: Path) -> bool:
@@ -48,10 +49,10 @@ class Kind(NamedTuple):
     """A kind of file that we write. A file of one kind never replaces one of another."""
 
     name: str  # in records and in messages, such as "report"
-    is_earlier: FileTest = _no_file
+    is_earlier: FileTest = _no_file  # recognises one that a version without records wrote
     if_unknown: str = ""  # why a file that is neither recorded nor recognised stays, if there is more to say
 
-    def entries(self, path: Path) -> list[Entry]:
+    def entries(self, path: Path) -> list[RecordEntry]:
         """Return the lines of its record that describe the file as it is now. There are none unless it is ours."""
         if not path.is_file():
             return []
@@ -105,6 +106,7 @@ class Kind(NamedTuple):
                 if modified_ns is not None:
                     os.utime(file.name, ns=(time.time_ns(), modified_ns))
                 self.check(path)  # another program may have put a file there meanwhile
+                # It is recorded before it takes the name, in case of a kill, and again once its stamp is final.
                 digest = Content(Path(file.name)).digest
                 self._record(path, {"sha256": digest, "stamp": None}, details or {})
             self._record(path, {"sha256": digest, "stamp": Content(path).stamp}, details or {})
@@ -115,8 +117,8 @@ class Kind(NamedTuple):
         path.unlink(missing_ok=True)
         remove_record(path)
 
-    def _record(self, path: Path, written: Fingerprint, details: Details) -> None:
-        add_to_record(path, {"format": FORMAT, "kind": self.name, "result": written, **details})
+    def _record(self, path: Path, written: FileSignature, details: Details) -> None:
+        add_to_record(path, {"format": RECORD_FORMAT, "kind": self.name, "result": written, **details})
 
 
 def record_folder(folder: Path) -> None:
@@ -145,7 +147,7 @@ def foreign_files(folder: Path, is_earlier: FileTest = _no_file, is_disposable: 
     return foreign
 
 
-def check_folder(folder: Path, is_earlier: FileTest = _no_file, is_disposable: FileTest = _no_file) -> None:
+def check_folder_is_ours(folder: Path, is_earlier: FileTest = _no_file, is_disposable: FileTest = _no_file) -> None:
     """Raise a `CSDError` that lists the `foreign_files`, if there are any. The folder need not exist."""
     if os.path.lexists(folder) and not folder.is_dir():
         raise CSDError(f"{folder} exists, and is never replaced: it is not a folder of ours. Move or delete it.")
@@ -155,13 +157,13 @@ def check_folder(folder: Path, is_earlier: FileTest = _no_file, is_disposable: F
 
 
 def _files_in(folder: Path) -> dict[str, Path]:
-    """Return all but folders and the record, by their names within the folder. Links are not followed."""
+    """Return the files and links below a folder, except its record, by their paths from it. Links are not followed."""
     found = sorted(path for path in folder.rglob("*") if path.is_symlink() or not path.is_dir())
     return {file.relative_to(folder).as_posix(): file for file in found if file != folder / FOLDER_RECORD}
 
 
-def _read_folder_record(folder: Path) -> dict[str, Fingerprint] | None:
-    """Return None if there is no record. One that cannot be read vouches for no file."""
+def _read_folder_record(folder: Path) -> dict[str, FileSignature] | None:
+    """Return the recorded files by name, or None if there is no record. One that cannot be read lists no file."""
     try:
         record = json.loads((folder / FOLDER_RECORD).read_bytes())
     except FileNotFoundError:

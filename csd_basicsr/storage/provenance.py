@@ -15,29 +15,32 @@ from typing import Literal, TypedDict
 
 from csd_basicsr.storage.names import short_name
 
-RECORDS, FORMAT = ".csd_records", 1
+RECORDS = ".csd_records"
+RECORD_FORMAT = 1
 
 
-class Fingerprint(TypedDict):
+class FileSignature(TypedDict):
+    """What a file is recognised by: the digest of its bytes, and a stamp that saves computing that again."""
+
     sha256: str
-    stamp: list[int] | None  # None until the file has taken its name
+    stamp: list[int] | None  # its inode, size and times; None until the file has taken its name
 
 
 class Details(TypedDict, total=False):
     """What `enhance` notes about a file. Earlier versions noted only the first two."""
 
-    input: Fingerprint
+    input: FileSignature
     settings: dict[str, object]
     role: Literal["result", "comparison", "sidecar"]
     has_sidecar: bool
 
 
-class Entry(Details):
+class RecordEntry(Details):
     """One line of a record."""
 
     format: int
     kind: str
-    result: Fingerprint
+    result: FileSignature
 
 
 class Content:
@@ -51,31 +54,35 @@ class Content:
 
     @cached_property
     def digest(self) -> str:
+        """The SHA-256 of the file, which is read at the first use."""
         with self.path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
-    def fingerprint(self) -> Fingerprint:
+    def fingerprint(self) -> FileSignature:
+        """Return the signature by which the file can be recognised later."""
         return {"sha256": self.digest, "stamp": self.stamp}
 
-    def is_among(self, fingerprints: Sequence[Fingerprint]) -> bool:
-        digests = {known["sha256"] for known in fingerprints}
-        return bool(digests) and self._digest_given(fingerprints) in digests
+    def is_among(self, signatures: Sequence[FileSignature]) -> bool:
+        """Say whether the file has the bytes of one of these."""
+        digests = {known["sha256"] for known in signatures}
+        return bool(digests) and self._digest_given(signatures) in digests
 
-    def matching(self, entries: Sequence[Entry], side: Literal["input", "result"]) -> list[Entry]:
+    def matching(self, entries: Sequence[RecordEntry], side: Literal["input", "result"]) -> list[RecordEntry]:
         """Return the entries whose input, or whose result, had these bytes."""
         if not entries:
             return []
         digest = self._digest_given([entry[side] for entry in entries])
         return [entry for entry in entries if entry[side]["sha256"] == digest]
 
-    def _digest_given(self, fingerprints: Sequence[Fingerprint]) -> str:
-        for known in fingerprints:
+    def _digest_given(self, signatures: Sequence[FileSignature]) -> str:
+        """Return the file's digest: from a signature that has its stamp, or else by reading it."""
+        for known in signatures:
             if known["stamp"] == self.stamp:
                 return known["sha256"]
         return self.digest
 
 
-def read_record(path: Path) -> list[Entry]:
+def read_record(path: Path) -> list[RecordEntry]:
     """Return an entry for everything that we have written under this name, oldest first."""
     record = _record_of(path)
     if not record.exists():
@@ -85,14 +92,15 @@ def read_record(path: Path) -> list[Entry]:
         with suppress(ValueError):  # a full disk can cut a line short
             # At first only the results of `enhance` had records, so those name no kind.
             entries.append({"kind": "result"} | json.loads(line))
-    return [entry for entry in entries if entry["format"] == FORMAT]
+    return [entry for entry in entries if entry["format"] == RECORD_FORMAT]
 
 
-def add_to_record(path: Path, entry: Entry) -> None:
+def add_to_record(path: Path, entry: RecordEntry) -> None:
+    """Append an entry to the record of a file."""
     record = _record_of(path)
     record.parent.mkdir(exist_ok=True)
     with record.open("a") as file:
-        file.write(f"\n{json.dumps(entry)}")
+        file.write(f"\n{json.dumps(entry)}")  # the line break comes first, in case the last line was cut short
 
 
 def remove_record(path: Path) -> None:

@@ -17,10 +17,15 @@ ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]  # what spreadsheets and 
 DELIMITERS = ",;\t|"
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')
-DELIMITER_LINE = re.compile(r"sep=.?", re.IGNORECASE)
+DELIMITER_LINE = re.compile(r"sep=.?", re.IGNORECASE)  # with which a file may tell Excel its delimiter
+MOST_QUOTED = 80  # characters of a file's first line, in a message
+
+type NumberedCells = tuple[int, list[str]]  # the number of the line on which a row ends, and the row's cells
 
 
 class Row(NamedTuple):
+    """A row of a table, below its header."""
+
     line: int
     cells: dict[str, str]  # by the wanted columns
     unheaded: list[str]  # the filled cells that are in no column at all
@@ -38,7 +43,8 @@ def read_table(file: Path, columns: Sequence[str]) -> list[Row]:
             header = [cell.casefold() for cell in cells]
             if set(columns) <= set(header):
                 return _rows_under(file, header, rows[index + 1 :], columns)
-    start = text.strip().partition("\n")[0].strip()[:80]
+    first_line, _, _ = text.strip().partition("\n")
+    start = first_line.strip()[:MOST_QUOTED]
     found = f"it starts with {start!r}" if start else "it is empty"
     raise CSDError(f"{file} needs the columns {', '.join(columns)}, but no row names them all; {found}.")
 
@@ -48,13 +54,20 @@ def read_list(file: Path, known: Container[str] = ()) -> list[str]:
 
     Lines above a list of file names are its title or heading, unless they are among the `known` names.
     """
+
+    def is_title(entry: str) -> bool:
+        return not _names_a_file(entry) and entry not in known
+
     lines = [_first_cell(line) for line in _text_of(file).splitlines()]
     entries = [line for line in lines if line and not DELIMITER_LINE.fullmatch(line)]
-    below_titles = list(dropwhile(lambda entry: not _names_a_file(entry) and entry not in known, entries))
-    return below_titles if below_titles and all(map(_names_a_file, below_titles)) else entries
+    below_titles = list(dropwhile(is_title, entries))
+    if below_titles and all(_names_a_file(entry) for entry in below_titles):
+        return below_titles
+    return entries  # the names have no extensions, so a title cannot be told from them
 
 
 def _text_of(file: Path) -> str:
+    """Read a text file in whichever of the usual encodings fits it best."""
     if file.suffix.lower() in WORKBOOKS:
         raise CSDError(f"{file} is a workbook. Save its sheet as CSV.")
     text = charset_normalizer.from_path(file, cp_isolation=ENCODINGS, threshold=1).best()
@@ -63,7 +76,7 @@ def _text_of(file: Path) -> str:
     return str(text)
 
 
-def _filled_rows(file: Path, text: str, delimiter: str) -> list[tuple[int, list[str]]]:
+def _filled_rows(file: Path, text: str, delimiter: str) -> list[NumberedCells]:
     """Return each row that holds anything, with the number of the line on which it ends."""
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
     try:
@@ -73,16 +86,19 @@ def _filled_rows(file: Path, text: str, delimiter: str) -> list[tuple[int, list[
     return [(line, cells) for line, cells in rows if any(cells)]
 
 
-def _rows_under(file: Path, header: list[str], rows: list[tuple[int, list[str]]], columns: Sequence[str]) -> list[Row]:
+def _rows_under(file: Path, header: list[str], rows: list[NumberedCells], columns: Sequence[str]) -> list[Row]:
+    """Sort each row's cells under the header's columns."""
     if repeated := [column for column in columns if header.count(column) > 1]:
         raise CSDError(f"{file} has the column {repeated[0]} twice.")
+    headed = {index for index, heading in enumerate(header) if heading}
     table = []
     for line, cells in rows:
         if [cell.casefold() for cell in cells] == header:
             continue  # two tables were joined
         by_heading = dict(zip(header, cells, strict=False))
-        unheaded = [cell for place, cell in enumerate(cells) if cell and not any(header[place : place + 1])]
-        table.append(Row(line, {column: by_heading.get(column, "") for column in columns}, unheaded))
+        wanted = {column: by_heading.get(column, "") for column in columns}
+        unheaded = [cell for index, cell in enumerate(cells) if cell and index not in headed]
+        table.append(Row(line, wanted, unheaded))
     return table
 
 
@@ -91,9 +107,14 @@ def _first_cell(line: str) -> str:
     line = line.strip(DELIMITERS + " ")
     if quoted := QUOTED_CELL.match(line):
         return quoted[1].replace('""', '"').strip()
-    starts = (line[:end].rstrip() for end, character in enumerate(line) if character in DELIMITERS)
-    return next(filter(is_image, starts), line)
+    for position, character in enumerate(line):
+        if character in DELIMITERS:
+            cell = line[:position].rstrip()
+            if is_image(cell):
+                return cell
+    return line
 
 
 def _names_a_file(entry: str) -> bool:
-    return any(map(is_image, entry.split()))
+    """Say whether any word of an entry ends in an image's extension."""
+    return any(is_image(word) for word in entry.split())

@@ -11,7 +11,11 @@ def files_below(
     unreadable: Callable[[Path, str], None],
     above: frozenset[Path] = frozenset(),
 ) -> Iterator[Path]:
-    """In order. Leaves out hidden files, and links that lead round in a circle."""
+    """Yield the files in the order of their paths, without hidden ones and links that lead round in a circle.
+
+    `unreadable` is called with each folder that cannot be listed, and the reason. `above` is for the recursion: it has
+    the folders that the walk is inside.
+    """
     above |= {folder.resolve()}
     try:
         entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith(JUNK))

@@ -10,16 +10,20 @@ SHIPPED = ("photo", "lol", "lite-lol", "slite-lol")
 
 
 def locate(checkpoint: str | PathLike[str]) -> Path:
-    """The file of a shipped name, or else the path itself."""
-    return Path(__file__).with_name(f"{checkpoint}.pth") if checkpoint in SHIPPED else user_path(checkpoint)
+    """Return the file of the shipped weights of this name. Anything else is taken as a path."""
+    if checkpoint in SHIPPED:
+        return Path(__file__).with_name(f"{checkpoint}.pth")
+    return user_path(checkpoint)
 
 
 def locate_existing(checkpoint: str | PathLike[str]) -> Path:
-    if not (file := locate(checkpoint)).exists():
+    """Return the file that `locate` gives, and refuse one that does not exist."""
+    file = locate(checkpoint)
+    if not file.exists():
         raise CSDError(f"Cannot load {checkpoint}: No such file. The shipped weights are {', '.join(SHIPPED)}.")
     return file
 
 
 def graph_file(name: str, part: str) -> Path:
-    """A part of shipped weights, as exported for ONNX Runtime."""
+    """Return the ONNX file of one part of a shipped network, such as "tile" or "context"."""
     return Path(__file__).with_name("graphs") / f"{name}.{part}.onnx"

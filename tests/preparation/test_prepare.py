@@ -13,7 +13,7 @@ from PIL import Image
 from pillow_heif import from_pillow
 from support import PUBLIC_DATA, needs_public_data, scene, script, write_image, write_pairs
 
-from csd_basicsr.preparation import scenes
+from csd_basicsr.preparation.splits import hold_out, rank_descriptor
 from csd_basicsr.storage import lmdb_writer
 from csd_basicsr.storage.images import decode, list_images
 
@@ -125,8 +125,8 @@ def test_an_interruption_leaves_only_the_earlier_preparation(number, basicsr, mo
 @given(st.lists(st.integers(1, 5), min_size=2, max_size=20), st.integers(1, 12))
 def test_no_scene_is_on_both_sides(exposures, wanted):
     photos = [(number, 0.5 + 0.2 * step) for number, count in enumerate(exposures) for step in range(count)]
-    prints = np.array([scenes.fingerprint((scene(number) / 255) ** gamma * gamma / 2) for number, gamma in photos])
-    held = scenes.hold_out(list(map(str, photos)), prints, wanted)
+    prints = np.array([rank_descriptor((scene(number) / 255) ** gamma * gamma / 2) for number, gamma in photos])
+    held = hold_out(list(map(str, photos)), prints, wanted)
     validation, training = ({photos[i][0] for i in range(len(photos)) if (i in held) == side} for side in (True, False))
     assert validation and training and not validation & training
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from csd_basicsr import CSDError
-from csd_basicsr.storage.ownership import Kind, check_folder, foreign_files, record_folder
+from csd_basicsr.storage.ownership import Kind, check_folder_is_ours, foreign_files, record_folder
 
 TABLE = Kind("table", is_earlier=lambda path: path.read_bytes() == b"an earlier version's")
 
@@ -58,8 +58,8 @@ def test_a_folder_is_ours_but_for_what_was_added_or_changed():
     write_files("built/a/data", "built/b/data", "built/c/data", "built/a/lock")
     record_folder(Path("built"))
     folder = Path(shutil.copytree("built", "set"))
-    check_folder(folder)
-    check_folder(Path("absent"))
+    check_folder_is_ours(folder)
+    check_folder_is_ours(Path("absent"))
 
     write_files("set/notes.txt", "set/a/.hidden")
     Path("set/link").symlink_to("a")
@@ -69,7 +69,7 @@ def test_a_folder_is_ours_but_for_what_was_added_or_changed():
     foreign = foreign_files(folder, is_earlier=bool, is_disposable=lambda file: file.name == "lock")
     assert [file.as_posix() for file in foreign] == ["set/a/.hidden", "set/a/data", "set/link", "set/notes.txt"]
     with pytest.raises(CSDError, match="data: it was changed since we wrote it"):
-        check_folder(folder)
+        check_folder_is_ours(folder)
 
 
 def test_a_folder_without_a_record_is_ours_as_far_as_its_files_are_recognised():
