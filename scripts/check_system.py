@@ -7,7 +7,7 @@ import sys
 OPENCV_LIBRARIES = {"libGL.so.1": "libgl1", "libglib-2.0.so.0": "libglib2.0-0"}  # with Debian's packages
 
 
-def loads(library: str) -> bool:
+def can_load(library: str) -> bool:
     try:
         ctypes.CDLL(library)
     except OSError:
@@ -16,6 +16,7 @@ def loads(library: str) -> bool:
 
 
 def remedy() -> str:
+    """Say how to get a newer Python, which depends on whether this one is that of a virtual environment."""
     if sys.prefix != sys.base_prefix:
         return f"Move the environment {sys.prefix} away, and run make again."
     return "Name another, as in: make demo PYTHON=/path/to/python3.14"
@@ -28,7 +29,7 @@ def main() -> None:
     if not importlib.util.find_spec("ensurepip"):
         problems.append("Python cannot make a virtual environment. On Debian or Ubuntu: apt install python3-venv")
     for library, package in OPENCV_LIBRARIES.items():
-        if sys.platform == "linux" and not loads(library):
+        if sys.platform == "linux" and not can_load(library):
             problems.append(f"OpenCV needs {library}. On Debian or Ubuntu: apt install {package}")
     if problems:
         sys.exit("\n".join(problems))

@@ -16,6 +16,7 @@ import torch
 
 
 def start(arguments: list[str], name: str) -> subprocess.Popen[str]:
+    """Start or resume the run of this name, in a process group of its own, so that a kill reaches its workers."""
     command = [sys.executable, "-m", "csd_basicsr", "train", "--auto_resume", *arguments, f"name={name}"]
     return subprocess.Popen(
         command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, start_new_session=True
@@ -23,11 +24,20 @@ def start(arguments: list[str], name: str) -> subprocess.Popen[str]:
 
 
 def finish(arguments: list[str], name: str) -> dict[str, dict[str, torch.Tensor]]:
+    """Train the run of this name to its end, and return its last checkpoint."""
     process = start(arguments, name)
-    log = process.communicate()[1]
+    _, log = process.communicate()
     if process.returncode:
         sys.exit(log)
     return torch.load(Path("experiments", name, "models", "net_g_latest.pth"))
+
+
+def wait_for_training(process: subprocess.Popen[str]) -> str | None:
+    """Return the line of the log that says that the training loop starts, or None if the process ends before it."""
+    for line in process.stderr or ():
+        if "Start training" in line:
+            return line
+    return None
 
 
 def main() -> None:
@@ -39,15 +49,18 @@ def main() -> None:
 
     for kill in range(1, flags.kills + 1):
         process = start(arguments, name)
-        started = next((line for line in process.stderr or () if "Start training" in line), "")
+        start_line = wait_for_training(process)
         time.sleep(random.uniform(0, flags.within))
-        if not started or process.poll() is not None:
+        if not start_line or process.poll() is not None:
             sys.exit(f"The run ended before kill {kill}: it failed, or train:total_iter is too low.")
         os.killpg(process.pid, signal.SIGKILL)
         process.wait()
-        print(f"Kill {kill}, of a process that began at{started.rpartition(',')[2]}", end="", flush=True)
+        _, _, first_iteration = start_line.rpartition(",")
+        print(f"Kill {kill}, of a process that began at{first_iteration}", end="", flush=True)
 
-    torch.testing.assert_close(finish(arguments, name), finish(arguments, f"{name}_unbroken"), rtol=0, atol=0)
+    resumed = finish(arguments, name)
+    unbroken = finish(arguments, f"{name}_unbroken")
+    torch.testing.assert_close(resumed, unbroken, rtol=0, atol=0)
     print("The weights are identical.")
 
 

@@ -29,56 +29,73 @@ from csd_basicsr.runs.history import read_history
 from csd_basicsr.storage.atomic import write_json
 
 ROOT = Path(__file__).resolve().parents[1]
-NETWORKS, DATA_SETS = ("SLiteCSDNet", "LiteCSDNet", "CSDNet"), ("LOL", "FiveK")
-AUTHORS = {("LOL", "CSDNet"): "20.54 / 0.817", ("LOL", "LiteCSDNet"): "18.72 / 0.781"}  # by their result images
+NETWORKS = ("SLiteCSDNet", "LiteCSDNet", "CSDNet")
+DATA_SETS = ("LOL", "FiveK")
+RECIPES = ("quick", "paper")
+# The PSNR and SSIM of the result images that the authors published.
+AUTHORS_SCORES = {("LOL", "CSDNet"): "20.54 / 0.817", ("LOL", "LiteCSDNet"): "18.72 / 0.781"}
 
 
 @dataclass(frozen=True)
 class Experiment:
+    """One network, trained on one data set by one recipe. It gives one row of the table."""
+
     recipe: str
     data_set: str
     network: str
 
     def run(self, folder: str, vgg_weights: Path | None) -> Run:
+        """Return the run that trains and tests it. A quick recipe has a file only for LOL, which gets overrides."""
         stem = f"{self.network}_{self.data_set}".lower()
         train = ROOT / f"options/train_{stem}.yml"
         overrides: list[str] = []
         if self.recipe == "quick":
             train = ROOT / f"options/train_{self.network.lower()}_lol_quick.yml"
-            overrides += on_data_set(self.data_set, OptionFile(train).options["datasets"], "datasets")
+            overrides += overrides_for_set(self.data_set, OptionFile(train).options["datasets"], keys="datasets")
         elif vgg_weights:
             overrides.append(f"train:perceptual_opt:vgg_weights={vgg_weights}")
-        return Run(f"{folder}/{stem}_{self.recipe}", train, ROOT / f"options/test_{stem}.yml", overrides)
+        test = ROOT / f"options/test_{stem}.yml"
+        return Run(f"{folder}/{stem}_{self.recipe}", train, test, overrides)
 
     def row(self, run: Run, means: Means) -> dict[str, Any]:
+        """Return the table's row for the finished run, given the means of its test scores."""
         last = read_history(Path("experiments", run.name))[-1]
+        psnr = means[f"{self.data_set} psnr"]
+        ssim = means[f"{self.data_set} ssim"]
         return {
             "Data": self.data_set,
             "Network": self.network,
             "Recipe": self.recipe,
             "Iterations": last["iteration"],
             "Minutes": f"{last['seconds'] / 60:.1f}",
-            "PSNR / SSIM": f"{means[f'{self.data_set} psnr']:.2f} / {means[f'{self.data_set} ssim']:.3f}",
-            "The authors'": AUTHORS.get((self.data_set, self.network), "not known"),
+            "PSNR / SSIM": f"{psnr:.2f} / {ssim:.3f}",
+            "The authors'": AUTHORS_SCORES.get((self.data_set, self.network), "not known"),
         }
 
 
-def on_data_set(name: str, section: Any, keys: str) -> Iterator[str]:
-    """The overrides that put another prepared set wherever LOL is named."""
-    if isinstance(section, dict | list):
-        for key, value in section.items() if isinstance(section, dict) else enumerate(section):
-            yield from on_data_set(name, value, f"{keys}:{key}")
-    elif "LOL" in str(section):
-        yield f"{keys}={section.replace('LOL', name)}"
+def overrides_for_set(name: str, value: object, keys: str) -> Iterator[str]:
+    """Yield the overrides that put another prepared set wherever LOL is named in the option at `keys`, or below it."""
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from overrides_for_set(name, inner, f"{keys}:{key}")
+    elif isinstance(value, list):
+        for index, inner in enumerate(value):
+            yield from overrides_for_set(name, inner, f"{keys}:{index}")
+    elif isinstance(value, str) and "LOL" in value:
+        yield f"{keys}={value.replace('LOL', name)}"
 
 
-def prepared_sets(sources: dict[str, Path | None]) -> list[str]:
+def prepare_sets(sources: dict[str, Path | None]) -> list[str]:
+    """Prepare each set that has a source and is not yet prepared. Return the names of all that are then prepared."""
     for name, source in sources.items():
-        if source and not is_prepared(name) and (status := cli.main(["prepare", name.lower(), str(source)])):
-            sys.exit(status)
-    if not any(map(is_prepared, sources)):
+        if source and not is_prepared(name):
+            status = cli.main(["prepare", name.lower(), str(source)])
+            if status:
+                sys.exit(status)
+    prepared = [name for name in sources if is_prepared(name)]
+    if not prepared:
         raise CSDError("Neither LOL nor FiveK is prepared. Name the downloads: make reproduce LOL=PATH FIVEK=PATH")
-    return list(filter(is_prepared, sources))
+    return prepared
 
 
 def is_prepared(name: str) -> bool:
@@ -86,51 +103,83 @@ def is_prepared(name: str) -> bool:
 
 
 def test_cuda(folder: Path) -> str:
-    """Return what the table says of the tests."""
+    """Run the CUDA tests, unless they have passed for this folder, and return the table's note about them."""
     if not torch.cuda.is_available():
         return "There is no GPU, so the CUDA tests did not run."
-    if not (passed := folder / "cuda_tests_passed").exists():
-        if subprocess.run([sys.executable, "-m", "pytest", "-m", "cuda"], cwd=ROOT).returncode:
+    passed = folder / "cuda_tests_passed"
+    if not passed.exists():
+        tests = subprocess.run([sys.executable, "-m", "pytest", "-m", "cuda"], cwd=ROOT)
+        if tests.returncode:
             raise CSDError("The CUDA tests failed, so the experiments' scores could not be trusted.")
         passed.touch()
     return f"The CUDA tests passed on {torch.cuda.get_device_name()}."
 
 
-def within(seconds: float, runs: list[Run], record: Path) -> list[Run]:
-    """Each run gets an equal part of what those before it have left. The plan is kept, so that a run can resume."""
-    plan: dict[str, Any] = json.loads(record.read_bytes()) if record.exists() else {"format": 1, "runs": {}}
-    fitted = []
+def shortened_to(seconds: float, runs: list[Run], plan_file: Path) -> list[Run]:
+    """Shorten the runs to fit a time. Each gets an equal part of what those before it have left.
+
+    The plan is kept in a file, so that a run resumes with the options that it started with.
+    """
+    plan: dict[str, Any] = {"format": 1, "runs": {}}
+    if plan_file.exists():
+        plan = json.loads(plan_file.read_bytes())
+    shortened = []
     for position, run in enumerate(runs):
-        overrides = [*run.overrides, "val=none"]  # which can take longer than a short run
+        overrides = [*run.overrides, "val=none"]  # validation can take longer than a short run
         if run.name not in plan["runs"]:
             print(f"Timing {run.name}", flush=True)
             options = read_options(Request(run.train, is_train=True, overrides=overrides))
-            plan["runs"][run.name] = time_budget.fit(options, seconds / (len(runs) - position))
-            write_json(record, plan)
+            runs_left = len(runs) - position
+            plan["runs"][run.name] = time_budget.fit(options, seconds / runs_left)
+            write_json(plan_file, plan)
         fit = time_budget.Fit(*plan["runs"][run.name])
         seconds = max(seconds - fit.seconds, 0)
-        fitted.append(replace(run, overrides=overrides + fit.overrides))
+        shortened.append(replace(run, overrides=overrides + fit.overrides))
     torch.cuda.empty_cache()
-    return fitted
+    return shortened
+
+
+def folder_name(flags: argparse.Namespace) -> str:
+    """Return the name of the folder in experiments/ and results/ that holds the runs."""
+    if flags.name:
+        return flags.name
+    return f"reproduce_{flags.minutes:g}_minutes" if flags.minutes else "reproduce"
+
+
+def settings_of(minutes: float | None) -> dict[str, Any]:
+    """Return what must not change while a reproduction is under way: its time limit, and the option files."""
+    settings: dict[str, Any] = {"minutes": minutes}
+    for network in NETWORKS:
+        for file in sorted(ROOT.glob(f"options/*_{network.lower()}_*.yml")):
+            settings[file.name] = OptionFile(file).options
+    return settings
+
+
+def table_text(rows: list[dict[str, Any]], notes: list[str]) -> str:
+    """Return the rows as a sorted Markdown table, with the notes below it."""
+    rows = sorted(rows, key=lambda row: (DATA_SETS.index(row["Data"]), row["Network"], row["Recipe"]))
+    table = tabulate(rows, headers="keys", tablefmt="github", disable_numparse=True)
+    return "\n".join([table, "", *notes, ""])
 
 
 def reproduce(flags: argparse.Namespace) -> str:
-    data_sets = prepared_sets({"LOL": flags.lol, "FiveK": flags.fivek})
-    name = flags.name or (f"reproduce_{flags.minutes:g}_minutes" if flags.minutes else "reproduce")
-    experiments = [Experiment(*choice) for choice in product(("quick", "paper"), data_sets, flags.networks)]
+    """Finish every experiment, write their table, and return what to print."""
+    data_sets = prepare_sets({"LOL": flags.lol, "FiveK": flags.fivek})
+    name = folder_name(flags)
+    choices = product(RECIPES, data_sets, flags.networks)
+    experiments = [Experiment(recipe, data_set, network) for recipe, data_set, network in choices]
     runs = [experiment.run(name, flags.vgg_weights) for experiment in experiments]
-    files = (file for network in NETWORKS for file in sorted(ROOT.glob(f"options/*_{network.lower()}_*.yml")))
-    settings = {"minutes": flags.minutes} | {file.name: OptionFile(file).options for file in files}
-    with claimed(name, settings, runs) as folder:
+    with claimed(name, settings_of(flags.minutes), runs) as folder:
         notes = [test_cuda(folder)]
         notes += [f"{absent} is not prepared, so it was left out." for absent in DATA_SETS if absent not in data_sets]
         if flags.minutes:
-            runs = within(60 * flags.minutes, runs, folder / "plan.json")
+            runs = shortened_to(60 * flags.minutes, runs, folder / "plan.json")
             notes.append(f"Training was cut to {flags.minutes:g} min, so these are not the recipes' scores.")
         print(*notes, f"Each run's log is in experiments/{name}.", sep="\n", flush=True)
-        rows = list(map(Experiment.row, experiments, runs, finish(runs), strict=True))
-        rows.sort(key=lambda row: (DATA_SETS.index(row["Data"]), row["Network"], row["Recipe"]))
-        text = "\n".join([tabulate(rows, headers="keys", tablefmt="github", disable_numparse=True), "", *notes, ""])
+
+        scores = finish(runs)
+        rows = [experiment.row(run, means) for experiment, run, means in zip(experiments, runs, scores, strict=True)]
+        text = table_text(rows, notes)
         write_table(folder / "table.md", text.encode())
     return f"\n{text}The table is in {folder / 'table.md'}"
 
