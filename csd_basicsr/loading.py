@@ -9,7 +9,7 @@ from typing import Any
 from torch import nn
 
 from csd_basicsr.checkpoints.onnx_files import is_onnx
-from csd_basicsr.checkpoints.reading import Checkpoint, loading, read_checkpoint
+from csd_basicsr.checkpoints.reading import Checkpoint, naming_file, read_checkpoint
 from csd_basicsr.errors import CSDError
 from csd_basicsr.foreign.chain import CSDChain
 from csd_basicsr.foreign.published import PublishedNetwork, UnknownNetworkError
@@ -37,7 +37,7 @@ def _read(file: Path, network_type: str | None) -> Checkpoint:
     try:
         return read_checkpoint(file, "params_ema", network_type)
     except CSDError:
-        with loading(file):
+        with naming_file(file):
             if is_onnx(file):
                 raise CSDError(
                     "it is an ONNX file, which is for other programs to run. "
@@ -54,7 +54,7 @@ def _stage(model: object, network_type: str | None, is_alone: bool) -> dict[str,
         raise CSDError(f"Expected a name, a path or a torch.nn.Module as the model, got {type(model).__name__}.")
     file = locate_existing(model)
     checkpoint = _read(file, network_type)
-    with loading(file):
+    with naming_file(file):
         options = checkpoint.options
         if is_alone and network_type:  # in a list, it may be meant for another of the files
             options = options or {"type": network_type}

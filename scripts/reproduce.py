@@ -21,10 +21,10 @@ from csd_basicsr import cli
 from csd_basicsr.cli.signals import stopping_cleanly
 from csd_basicsr.errors import CSDError, Stopped
 from csd_basicsr.experiments import time_budget
-from csd_basicsr.experiments.folder import claimed, write_table
-from csd_basicsr.experiments.run import Means, Run, finish
+from csd_basicsr.experiments.grid_folder import owning_grid_folder, write_table
+from csd_basicsr.experiments.planned_run import Means, PlannedRun, finish_runs
 from csd_basicsr.host.options.option_file import OptionFile
-from csd_basicsr.host.options.request import Request, read_options
+from csd_basicsr.host.options.request import RunRequest, read_options
 from csd_basicsr.runs.history import read_history
 from csd_basicsr.storage.atomic import write_json
 
@@ -44,7 +44,7 @@ class Experiment:
     data_set: str
     network: str
 
-    def run(self, folder: str, vgg_weights: Path | None) -> Run:
+    def run(self, folder: str, vgg_weights: Path | None) -> PlannedRun:
         """Return the run that trains and tests it. A quick recipe has a file only for LOL, which gets overrides."""
         stem = f"{self.network}_{self.data_set}".lower()
         train = ROOT / f"options/train_{stem}.yml"
@@ -55,9 +55,9 @@ class Experiment:
         elif vgg_weights:
             overrides.append(f"train:perceptual_opt:vgg_weights={vgg_weights}")
         test = ROOT / f"options/test_{stem}.yml"
-        return Run(f"{folder}/{stem}_{self.recipe}", train, test, overrides)
+        return PlannedRun(f"{folder}/{stem}_{self.recipe}", train, test, overrides)
 
-    def row(self, run: Run, means: Means) -> dict[str, Any]:
+    def row(self, run: PlannedRun, means: Means) -> dict[str, Any]:
         """Return the table's row for the finished run, given the means of its test scores."""
         last = read_history(Path("experiments", run.name))[-1]
         psnr = means[f"{self.data_set} psnr"]
@@ -115,7 +115,7 @@ def test_cuda(folder: Path) -> str:
     return f"The CUDA tests passed on {torch.cuda.get_device_name()}."
 
 
-def shortened_to(seconds: float, runs: list[Run], plan_file: Path) -> list[Run]:
+def shortened_to(seconds: float, runs: list[PlannedRun], plan_file: Path) -> list[PlannedRun]:
     """Shorten the runs to fit a time. Each gets an equal part of what those before it have left.
 
     The plan is kept in a file, so that a run resumes with the options that it started with.
@@ -128,7 +128,7 @@ def shortened_to(seconds: float, runs: list[Run], plan_file: Path) -> list[Run]:
         overrides = [*run.overrides, "val=none"]  # validation can take longer than a short run
         if run.name not in plan["runs"]:
             print(f"Timing {run.name}", flush=True)
-            options = read_options(Request(run.train, is_train=True, overrides=overrides))
+            options = read_options(RunRequest(run.train, is_train=True, overrides=overrides))
             runs_left = len(runs) - position
             plan["runs"][run.name] = time_budget.fit(options, seconds / runs_left)
             write_json(plan_file, plan)
@@ -169,7 +169,7 @@ def reproduce(flags: argparse.Namespace) -> str:
     choices = product(RECIPES, data_sets, flags.networks)
     experiments = [Experiment(recipe, data_set, network) for recipe, data_set, network in choices]
     runs = [experiment.run(name, flags.vgg_weights) for experiment in experiments]
-    with claimed(name, settings_of(flags.minutes), runs) as folder:
+    with owning_grid_folder(name, settings_of(flags.minutes), runs) as folder:
         notes = [test_cuda(folder)]
         notes += [f"{absent} is not prepared, so it was left out." for absent in DATA_SETS if absent not in data_sets]
         if flags.minutes:
@@ -177,7 +177,7 @@ def reproduce(flags: argparse.Namespace) -> str:
             notes.append(f"Training was cut to {flags.minutes:g} min, so these are not the recipes' scores.")
         print(*notes, f"Each run's log is in experiments/{name}.", sep="\n", flush=True)
 
-        scores = finish(runs)
+        scores = finish_runs(runs)
         rows = [experiment.row(run, means) for experiment, run, means in zip(experiments, runs, scores, strict=True)]
         text = table_text(rows, notes)
         write_table(folder / "table.md", text.encode())

@@ -5,9 +5,8 @@ import json
 import sys
 from pathlib import Path
 
-from quality.scoring import Request, score
-
 from csd_basicsr import CSDError, Enhancer
+from quality.scoring import RunRequest, score
 
 
 def folder(text: str) -> Path:
@@ -18,7 +17,7 @@ def folder(text: str) -> Path:
 
 
 def parse_flags() -> argparse.Namespace:
-    # A flag that is not given keeps its default in `Request`.
+    # A flag that is not given keeps its default in `RunRequest`.
     parser = argparse.ArgumentParser(description=__doc__, argument_default=argparse.SUPPRESS)
     parser.add_argument("model", help="a shipped name or a checkpoint")
 
@@ -51,7 +50,7 @@ def main() -> None:
     flags = vars(parse_flags())
     try:
         enhancer = Enhancer(flags.pop("model"), full_precision=True)
-        scores = score(enhancer, Request(**flags))
+        scores = score(enhancer, RunRequest(**flags))
     except CSDError as error:
         sys.exit(str(error))
 

@@ -285,3 +285,13 @@ class OwnLoopModel(SRModel):
             total += self.test(gain=7)
         self._initialize_best_metric_results(name)
         self._update_best_metric_result(name, "psnr", total / len(dataloader), current_iter)
+
+
+@MODEL_REGISTRY.register()
+class LikeRealESRGANModel(SRModel):
+    """Leaves `is_train` on after its loop, as Real-ESRGAN's models do. Those need a GPU."""
+
+    def nondist_validation(self, *arguments):
+        self.is_train = False
+        super().nondist_validation(*arguments)
+        self.is_train = True

@@ -11,7 +11,7 @@ from csd_basicsr.host.options.components import check_component
 from csd_basicsr.host.options.option_file import Keys
 from csd_basicsr.host.options.problems import Problems
 from csd_basicsr.host.options.sections import check_section
-from csd_basicsr.host.options.values import CheckpointPath, Count, Entry, Section, SectionDict
+from csd_basicsr.host.options.values import CheckpointPath, Count, ListItem, Section, SectionDict
 from csd_basicsr.networks.catalogue import network_class
 
 
@@ -21,7 +21,7 @@ class NetworkOptions(Section):
     type: str
 
 
-class ChainStageOptions(Entry):
+class ChainStageOptions(ListItem):
     """One item of a chain's `stages`."""
 
     network: SectionDict | None = None

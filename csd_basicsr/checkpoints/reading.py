@@ -43,7 +43,7 @@ class Checkpoint(NamedTuple):
 def read_checkpoint(path: Path, param_key: str | None, network_type: str | None = None) -> Checkpoint:
     """Read the state dict under `param_key`, or else under a usual key. The authors' files are converted to ours."""
     saved = read_saved(path)
-    with loading(path):
+    with naming_file(path):
         state = _state_dict_in(saved, param_key)
         if not isinstance(state, dict) or not any(isinstance(value, Tensor) for value in state.values()):
             raise CSDError("it holds no network weights")
@@ -112,7 +112,7 @@ def _stored_values(tensor: Tensor) -> Tensor:
 
 def read_saved(path: Path) -> Any:
     """Read a safetensors file, or whatever `torch.save` wrote, as long as it is only tensors and plain values."""
-    with loading(path), path.open("rb") as file:
+    with naming_file(path), path.open("rb") as file:
         try:
             if path.suffix.lower() == ".safetensors":
                 return safetensors.torch.load(file.read())
@@ -138,7 +138,7 @@ def _check_archive(archive: zipfile.ZipFile, file_size: int) -> None:
 
 
 @contextmanager
-def loading(path: Path) -> Iterator[None]:
+def naming_file(path: Path) -> Iterator[None]:
     """Turn what goes wrong with a file's contents into an error that names the file."""
     try:
         yield

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from csd_basicsr.checkpoints import release
-from csd_basicsr.checkpoints.reading import loading, read_checkpoint
+from csd_basicsr.checkpoints.reading import naming_file, read_checkpoint
 from csd_basicsr.checkpoints.size_limit import no_larger_than
 from csd_basicsr.errors import CSDError
 from csd_basicsr.networks.catalogue import GENERATORS, build_network
@@ -17,7 +17,7 @@ SHARED_SETTINGS = "gamma", "guidance", "floor"  # these carry over from one of t
 type Options = dict[str, Any]
 
 
-def completed(asked: Options, checkpoint: Path, strict: bool = True) -> Options:
+def with_recorded_options(asked: Options, checkpoint: Path, strict: bool = True) -> Options:
     """Return a network's options, with those that the option file leaves out taken from its checkpoint.
 
     A contradiction is an error, unless loading is not strict: then the option file wins.
@@ -26,7 +26,7 @@ def completed(asked: Options, checkpoint: Path, strict: bool = True) -> Options:
         return asked
     network_type = release.named_by_folder(checkpoint) or asked["type"]
     weights, recorded = read_checkpoint(checkpoint, "params", network_type)
-    with loading(checkpoint):
+    with naming_file(checkpoint):
         if recorded and recorded["type"] == asked["type"]:
             # The caller builds the network with no limit on its size, so an oversized record must be refused here.
             with no_larger_than(weights), torch.random.fork_rng(devices=[]):

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from pydantic import Field
 
+from csd_basicsr.geometry.padding import mirrored_to
 from csd_basicsr.geometry.thumbnails import THUMBNAIL_SIDE, place_in, thumbnail
 from csd_basicsr.host.options.values import Count, Number, Section
 from csd_basicsr.media.pixels import Pixels, to_float, to_planes
@@ -105,16 +106,6 @@ def darkened(crop: Crop, factor_range: list[float] | None) -> Crop:
         return crop
     factor = random.uniform(*factor_range)
     return crop._replace(low=to_float(crop.low, factor), thumbnail=crop.thumbnail / factor)
-
-
-def mirrored_to(image: Pixels, side: int) -> Pixels:
-    """Pad an image to at least `side` by `side`, by mirroring it at its bottom and its right."""
-    height, width = image.shape[:2]
-    below = max(side - height, 0)
-    right = max(side - width, 0)
-    if not (below or right):
-        return image
-    return np.pad(image, ((0, below), (0, right), (0, 0)), mode="symmetric")
 
 
 def training_sample(crop: Crop, pair: Pair) -> dict[str, Any]:

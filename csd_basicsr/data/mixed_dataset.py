@@ -18,7 +18,6 @@ from csd_basicsr.data.augmentation import (
     flipped,
     full_window,
     log_uniform,
-    mirrored_to,
     random_window,
     training_sample,
 )
@@ -26,11 +25,13 @@ from csd_basicsr.data.mixed_options import PAIRED_KINDS, MixedOptions, Source, S
 from csd_basicsr.data.nights import random_lighting
 from csd_basicsr.data.references import EPSILON, well_exposed, with_open_shadows
 from csd_basicsr.errors import CSDError
+from csd_basicsr.geometry.padding import mirrored_to
 from csd_basicsr.geometry.thumbnails import THUMBNAIL_SIDE, place_in, thumbnail
 from csd_basicsr.media.pixels import Pixels, resized, shrunk, to_bytes, to_float, to_planes
 from csd_basicsr.storage.depths import at_depth, depth_of
 from csd_basicsr.storage.images import StoredImage, list_images
-from csd_basicsr.storage.pairs import Pair, check_pairs, examine, find_pairs
+from csd_basicsr.storage.pairs import Pair, check_pairs, find_pairs
+from csd_basicsr.storage.parallel import examine
 
 LONGEST_SIDE = 1024  # photos without a partner are shrunk to this, which also rids them of their own noise
 OVERVIEW_SIDE = 2 * THUMBNAIL_SIDE  # of the small copy of a photo from which its thumbnails are cut

@@ -1,17 +1,26 @@
-"""The keys that `CSDMixedDataset` takes. docs/data.md explains each."""
+"""The keys that `CSDMixedDataset` takes. docs/mixed-data.md explains each."""
 
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from csd_basicsr.data.augmentation import FactorRange
-from csd_basicsr.host.options.values import Count, Entry, ExistingPath, NotNegative, Positive, Section, Share, refusal
+from csd_basicsr.host.options.values import (
+    Count,
+    ExistingPath,
+    ListItem,
+    NotNegative,
+    Positive,
+    Section,
+    Share,
+    refusal,
+)
 
 SourceKind = Literal["pairs", "noise", "nights", "dim", "keep"]
 PAIRED_KINDS = ("pairs", "noise")  # the others have one photo for each sample
 
 
-class Source(Entry):
+class Source(ListItem):
     """One entry of `sources`: where its photos are, and how samples are made from them."""
 
     kind: SourceKind

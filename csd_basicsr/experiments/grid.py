@@ -8,8 +8,8 @@ from tabulate import tabulate
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.experiments.ablations import Rows
-from csd_basicsr.experiments.folder import claimed, write_table
-from csd_basicsr.experiments.run import Means, Run, finish
+from csd_basicsr.experiments.grid_folder import owning_grid_folder, write_table
+from csd_basicsr.experiments.planned_run import Means, PlannedRun, finish_runs
 from csd_basicsr.host.options.option_file import OptionFile
 from csd_basicsr.runs.records import read_run
 from csd_basicsr.runs.scores import as_csv, mean_and_deviation
@@ -37,8 +37,8 @@ class Grid(NamedTuple):
         }
         self._require_metrics()
 
-        with claimed(self.name, settings, runs) as folder:
-            all_means = finish(runs, jobs)
+        with owning_grid_folder(self.name, settings, runs) as folder:
+            all_means = finish_runs(runs, jobs)
             _check_comparable(runs)
             means_by_run = {_short_name(run): means for run, means in zip(runs, all_means, strict=True)}
             table = _markdown_table(runs_by_row, means_by_run)
@@ -46,11 +46,11 @@ class Grid(NamedTuple):
             write_table(folder / "table.md", f"{table}\n".encode())
         return table
 
-    def _runs_of(self, row: str) -> list[Run]:
+    def _runs_of(self, row: str) -> list[PlannedRun]:
         """Return one run for each of a row's seeds."""
         overrides = [*self.overrides, *self.rows[row]]
         seeds = range(self.seeds[row])
-        return [Run(f"{self.name}/{row}_seed{seed}", self.train, self.test, overrides, seed) for seed in seeds]
+        return [PlannedRun(f"{self.name}/{row}_seed{seed}", self.train, self.test, overrides, seed) for seed in seeds]
 
     def _require_metrics(self) -> None:
         """Refuse a grid whose runs would give no scores."""
@@ -65,7 +65,7 @@ class Grid(NamedTuple):
             raise CSDError(f"{file.path} has no val:metrics, so the table would be empty. Add them, or give --test.")
 
 
-def _check_comparable(runs: list[Run]) -> None:
+def _check_comparable(runs: list[PlannedRun]) -> None:
     """Refuse a table if the data or a plugin changed while the grid was at work."""
     # A user may have deleted finished runs to save space.
     kept = [read_run(run.scored_folder, run.name) for run in runs if run.scored_folder.exists()]
@@ -77,12 +77,12 @@ def _check_comparable(runs: list[Run]) -> None:
             )
 
 
-def _short_name(run: Run) -> str:
+def _short_name(run: PlannedRun) -> str:
     """Return a run's name without that of the grid, such as `base_seed0`."""
     return Path(run.name).name
 
 
-def _markdown_table(runs_by_row: dict[str, list[Run]], means_by_run: dict[str, Means]) -> str:
+def _markdown_table(runs_by_row: dict[str, list[PlannedRun]], means_by_run: dict[str, Means]) -> str:
     """Return a table with the mean and the standard deviation of each score, over each row's seeds."""
     lines = []
     for row, runs in runs_by_row.items():

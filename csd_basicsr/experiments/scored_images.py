@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from csd_basicsr.errors import listing
-from csd_basicsr.media.bit_depth import DOUBTFUL_BITS, SENSOR_BITS, bits_of_set
+from csd_basicsr.media.bit_depth import SENSOR_BITS
 from csd_basicsr.storage.comparisons import is_comparison
-from csd_basicsr.storage.depths import at_depth, depth_of
+from csd_basicsr.storage.depths import at_depth, depth_of, depth_of_results
 from csd_basicsr.storage.images import StoredImage, list_images_below
 
 
@@ -26,7 +26,7 @@ def scored_images(results: Path, references: Path | None, inputs: Path | None) -
     """
     found = ScoredImages(_results_in(results), _images_in(references), _images_in(inputs))
     set_bits = depth_of(found.references, found.inputs)
-    result_bits = bits_of_set([set_bits, depth_of(found.results)], has_lit=set_bits == DOUBTFUL_BITS)
+    result_bits = depth_of_results(found.results, set_bits)
     return ScoredImages(
         _scaled(found.results, result_bits, results),
         _scaled(found.references, set_bits, references),

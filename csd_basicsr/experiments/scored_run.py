@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from csd_basicsr.host.logs import record_run
-from csd_basicsr.runs.folders import check_folder, open_folder, run_paths
+from csd_basicsr.runs.folders import check_run_folder, open_run_folder, run_paths
 from csd_basicsr.runs.records import read_run
 from csd_basicsr.runs.scores import write_scores
 from csd_basicsr.runs.summaries import ImageRecord, Summary
@@ -61,7 +61,7 @@ class ScoredRun:
             roots = scored_sets.get(summary.data_set, {}) | roots
         elif earlier or not scored_sets:
             # These scores conflict with earlier ones, or the folder is new or is not from `basicsr score`.
-            open_folder(self.opt, done=0)
+            open_run_folder(self.opt, done=0)
             scored_sets = {}
 
         scored_sets = scored_sets | {summary.data_set: roots}
@@ -90,7 +90,7 @@ def owning_run(name: str | None, default_names: Iterable[str], roots: dict[str, 
         run = ScoredRun(candidate, roots)
         with owning(run.folder):
             if name or run.is_free():
-                check_folder(run.opt)
+                check_run_folder(run.opt)
                 yield run
                 return
 

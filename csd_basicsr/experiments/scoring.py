@@ -12,7 +12,7 @@ from csd_basicsr.experiments.metric_names import METRICS
 from csd_basicsr.experiments.scored_images import scored_images
 from csd_basicsr.experiments.scored_run import owning_run
 from csd_basicsr.host import ssim
-from csd_basicsr.host.measuring import described, mean_of, measure
+from csd_basicsr.host.measuring import describe_metrics, mean_of, measure
 from csd_basicsr.host.metric_traits import traits_of
 from csd_basicsr.host.patches import patched
 from csd_basicsr.media.pixels import to_bytes
@@ -21,7 +21,8 @@ from csd_basicsr.runs.summaries import ImageRecord, Summary
 from csd_basicsr.storage.affixes import partners
 from csd_basicsr.storage.images import FileImage, StoredImage
 from csd_basicsr.storage.names import NOT_INSIDE, stays_inside
-from csd_basicsr.storage.pairs import Pair, check_sizes, examine
+from csd_basicsr.storage.pairs import Pair, check_sizes
+from csd_basicsr.storage.parallel import examine
 from csd_basicsr.tuning.devices import default_device
 
 type MetricOptions = dict[str, dict[str, Any]]  # by each metric's name, as under `val:metrics`
@@ -69,7 +70,7 @@ class Scoring(NamedTuple):
                 inputs=roots.get("dataroot_lq"),
                 references=roots.get("dataroot_gt"),
                 parameters=None,
-                metrics=described(metrics, means),
+                metrics=describe_metrics(metrics, means),
                 images=images,
             )
             return run.add(summary), run.folder

@@ -8,11 +8,11 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from csd_basicsr.checkpoints.reading import loading, read_checkpoint, read_weights
-from csd_basicsr.checkpoints.reconciling import Options, completed
+from csd_basicsr.checkpoints.reading import naming_file, read_checkpoint, read_weights
+from csd_basicsr.checkpoints.reconciling import Options, with_recorded_options
 from csd_basicsr.errors import CSDError
 from csd_basicsr.foreign.fitting import load_weights
-from csd_basicsr.foreign.probing import described_by_trial, run_padded, title_of
+from csd_basicsr.foreign.probing import describe_by_trial, run_padded, title_of
 from csd_basicsr.foreign.published import PublishedNetwork
 from csd_basicsr.geometry.thumbnails_torch import to_thumbnail
 from csd_basicsr.networks.catalogue import build_network
@@ -52,7 +52,7 @@ class ChainStage(nn.Module):
         if isinstance(self.network, Generator | PublishedNetwork):
             self.description = self.network.description
         else:
-            self.description = described_by_trial(self.network, torch.empty(1, 3), multiple)
+            self.description = describe_by_trial(self.network, torch.empty(1, 3), multiple)
         self.frozen = frozen
         if frozen:
             self.requires_grad_(False)
@@ -91,15 +91,15 @@ def _network_and_options(
     file = locate(weights)
     if not network:
         checkpoint = read_checkpoint(file, "params_ema")
-        with loading(file):
+        with naming_file(file):
             if checkpoint.options and not prefix:
                 return checkpoint.build(), checkpoint.options
             return PublishedNetwork(checkpoint.weights_under(prefix)), None
 
-    options = completed(network, file)
+    options = with_recorded_options(network, file)
     built = build_network(options)
     state = read_weights(file, "params_ema", network["type"])
-    with loading(file):
+    with naming_file(file):
         load_weights(state, built)
     return built, options
 

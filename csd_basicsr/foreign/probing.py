@@ -45,7 +45,7 @@ def window_of(network: nn.Module) -> int:
 
 
 @torch.no_grad()
-def described_by_trial(network: nn.Module, like: Tensor, given: int | None = None) -> Description:
+def describe_by_trial(network: nn.Module, like: Tensor, given: int | None = None) -> Description:
     """Find a network's scale, and the multiple that its sides need, by running it on ever rounder sizes.
 
     The trial images have the channels, type and device of `like`. A `given` multiple is tried first, and is kept.
@@ -66,7 +66,9 @@ def described_by_trial(network: nn.Module, like: Tensor, given: int | None = Non
             failure = error
         multiple *= 2
     if count := other_channels_taken(network, image):
-        raise CSDError(f"{type(network).__name__} takes {channels(count)}, but the pictures have {like.shape[1]}.")
+        raise CSDError(
+            f"{type(network).__name__} takes {channels_in_words(count)}, but the pictures have {like.shape[1]}."
+        )
     raise CSDError(f"{type(network).__name__} ran on none of the sizes tried; give its `multiple`: {failure}")
 
 
@@ -89,7 +91,7 @@ def runs_on(network: nn.Module, image: Tensor) -> bool:
     return True
 
 
-def channels(count: int) -> str:
+def channels_in_words(count: int) -> str:
     return "1 channel" if count == 1 else f"{count} channels"
 
 

@@ -5,7 +5,7 @@ from functools import reduce
 import cv2
 import numpy as np
 
-from csd_basicsr.media.pixels import Pixels, colours_of
+from csd_basicsr.media.pixels import Pixels, colours_of, has_alpha
 
 BLACK = 0.5 / 255
 SURROUNDINGS = np.ones((9, 9), np.uint8)  # black that is this near to anything else is part of the picture
@@ -19,8 +19,7 @@ def picture_weights(floats: Pixels) -> Pixels:
     brightest = reduce(np.maximum, (floats[..., colour] for colour in range(colours)))  # faster than max(axis=2)
     is_lit = (brightest > BLACK).astype(np.uint8)
     weights = cv2.dilate(is_lit, SURROUNDINGS).astype(np.float32)
-    has_alpha = floats.shape[2] > colours
-    return weights * floats[..., -1] if has_alpha else weights
+    return weights * floats[..., -1] if has_alpha(floats) else weights
 
 
 def without_black_canvas(thumbnail: Pixels) -> Pixels:

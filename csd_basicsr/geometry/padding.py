@@ -31,6 +31,16 @@ def pad_pixels(pixels: Pixels, height: int, width: int) -> Pixels:
     return np.atleast_3d(padded)
 
 
+def mirrored_to(image: Pixels, side: int) -> Pixels:
+    """Pad an image to at least `side` by `side`, by mirroring it at its bottom and its right."""
+    height, width = image.shape[:2]
+    below = max(side - height, 0)
+    right = max(side - width, 0)
+    if not (below or right):
+        return image
+    return np.pad(image, ((0, below), (0, right), (0, 0)), mode="symmetric")
+
+
 def padded_place[Share: (float, Tensor)](
     place: Sequence[Share], size: Sequence[int], padded: Sequence[int]
 ) -> list[Share]:

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from csd_basicsr.media.pixels import Pixels, colours_of, premultiplied, resized, white_of
+from csd_basicsr.media.pixels import Pixels, colours_of, has_alpha, premultiplied, resized, white_of
 
 THUMBNAIL_SIDE = 48
 STRIP_VALUES = 2**20  # so many values of a picture with alpha are turned into floats at a time
@@ -15,12 +15,10 @@ def thumbnail(pixels: Pixels, side: int) -> Pixels:
 
     What is transparent counts as the mean of the rest.
     """
-    height, width, channels = pixels.shape
-    colours = colours_of(pixels)
-    has_alpha = channels > colours
+    height, width = pixels.shape[:2]
 
     # The rows are summed first, since OpenCV is slow to take means over the whole of a large picture.
-    if has_alpha:
+    if has_alpha(pixels):
         strip_count = min(pixels.size // STRIP_VALUES + 1, width)
         strips = np.array_split(pixels, strip_count, axis=1)
         bands = np.hstack([_band_sums(premultiplied(strip), side) for strip in strips])
@@ -31,9 +29,10 @@ def thumbnail(pixels: Pixels, side: int) -> Pixels:
     if width < side:  # OpenCV takes means only when it shrinks
         bands = bands.repeat(side // width + 1, axis=1)
     cells = resized(bands, side, side) * (side / height / white)
-    if not has_alpha:
+    if not has_alpha(pixels):
         return cells
 
+    colours = colours_of(pixels)
     means = cells[..., :colours]
     opacity = cells[..., colours:]
     return means + (1 - opacity) * means.sum(axis=(0, 1)) / max(opacity.sum(), 1e-6)

@@ -13,13 +13,13 @@ from csd_basicsr.host import legacy_weights
 from csd_basicsr.host.distributed import Ranks
 from csd_basicsr.host.misfits import naming_gpu
 from csd_basicsr.host.model import hosted
-from csd_basicsr.host.options.request import Request, read_options, runtime_options
+from csd_basicsr.host.options.request import RunRequest, read_options, runtime_options
 from csd_basicsr.host.patches import patched
 from csd_basicsr.host.stock_data import build_checked_dataset, repair_stock_datasets
 from csd_basicsr.host.trial import try_validation_sets
 
 
-def save_untrained(training: Request, folder: Path) -> Path:
+def save_untrained(training: RunRequest, folder: Path) -> Path:
     """Write a checkpoint like those of this training, and return its path."""
     opt = runtime_options(read_options(training), training, Ranks())
     opt["is_train"] = False  # which leaves out the losses and the optimisers
@@ -31,7 +31,7 @@ def save_untrained(training: Request, folder: Path) -> Path:
     return folder / "net_g_latest.pth"
 
 
-def try_test(test: Request) -> dict[str, Any]:
+def try_test(test: RunRequest) -> dict[str, Any]:
     """Load a test's data and weights, try one image of each set, and return its checked options."""
     options = read_options(test)
     opt = runtime_options(options, test, Ranks())

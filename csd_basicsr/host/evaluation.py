@@ -8,7 +8,7 @@ from basicsr.models.sr_model import SRModel
 from torch import Tensor, nn
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.foreign.probing import WRONG_SIZE, described_by_trial, one_picture, run_padded, scale_of
+from csd_basicsr.foreign.probing import WRONG_SIZE, describe_by_trial, one_picture, run_padded, scale_of
 from csd_basicsr.host.temporary import temporary_attribute
 from csd_basicsr.inference.enhancer import Enhancer
 from csd_basicsr.tuning.devices import is_out_of_memory
@@ -60,7 +60,7 @@ class Padded(nn.Module):
     def _run_padded(self, image: Tensor) -> Tensor | None:
         """Return the result at a size that the network takes, or None if no such size is found."""
         try:
-            description = described_by_trial(self.network, image)
+            description = describe_by_trial(self.network, image)
             return run_padded(self.network, image, description)
         except CSDError:
             return None

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from csd_basicsr.host.resume import recipe
-from csd_basicsr.runs.ingredients import file_digest
+from csd_basicsr.runs.file_digests import file_digest
 from csd_basicsr.runs.lineage import Lineage, Stage, code_digest, digest_of, keep_code, read_lineage
 from csd_basicsr.runs.named_files import Options, named_files, without_paths
 from csd_basicsr.runs.training_link import read_training, tested_checkpoint, training_folder

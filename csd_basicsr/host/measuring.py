@@ -60,7 +60,7 @@ def mean_of(metric: str, records: dict[str, ImageRecord]) -> float:
     return sum(averaged) / len(averaged)
 
 
-def described(metrics: dict[str, MetricOptions], means: dict[str, float]) -> dict[str, dict[str, Any]]:
+def describe_metrics(metrics: dict[str, MetricOptions], means: dict[str, float]) -> dict[str, dict[str, Any]]:
     """Return what a summary records of each metric that has a mean: that mean, its direction and its convention."""
     return {
         name: {"mean": means[name], "better": options["better"], "convention": convention_of(options)}

@@ -16,8 +16,8 @@ from torch import Tensor, nn
 from csd_basicsr.errors import CSDError
 from csd_basicsr.foreign.probing import (
     WRONG_SIZE,
-    channels,
-    described_by_trial,
+    channels_in_words,
+    describe_by_trial,
     other_channels_taken,
     runs_on,
     scale_of,
@@ -125,8 +125,8 @@ def result_misfit(model: BaseModel, data_set: str) -> str | None:
         return None
     network = model.get_bare_model(model.net_g)
     if result.shape[-3] != reference.shape[-3]:
-        made = channels(result.shape[-3])
-        wanted = channels(reference.shape[-3])
+        made = channels_in_words(result.shape[-3])
+        wanted = channels_in_words(reference.shape[-3])
         return f"{title_of(network)} gives {made}, but the references of {data_set} have {wanted}."
     sizes = (
         f"{title_of(network)} turns {_size(image)} pixels into {_size(result)}, "
@@ -144,14 +144,15 @@ def _input_misfit(network: nn.Module, image: Tensor, data_set: str) -> str | Non
     if image.ndim < 4 or runs_on(network, image[:1]):
         return None
     if count := other_channels_taken(network, image):
-        return f"{title_of(network)} takes {channels(count)}, but {data_set} has {channels(image.shape[-3])}."
+        given = channels_in_words(image.shape[-3])
+        return f"{title_of(network)} takes {channels_in_words(count)}, but {data_set} has {given}."
     return _size_misfit(network, image)
 
 
 def _size_misfit(network: nn.Module, image: Tensor) -> str | None:
     """Say which multiple the network needs the sides to be, if the image's are not and a trial can find it."""
     with suppress(Exception):
-        multiple = described_by_trial(network, image).multiple
+        multiple = describe_by_trial(network, image).multiple
         if any(side % multiple for side in image.shape[-2:]):
             needs = f"{title_of(network)} needs sides that are a multiple of {multiple}, and got {_size(image)} pixels."
             return f"{needs} In training, they are gt_size divided by scale."

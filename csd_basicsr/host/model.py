@@ -45,7 +45,7 @@ class HostModel(Validation, Saving, Optimisation):
         update_average(list(average.parameters()), list(source.parameters()), None)
         for (name, averaged), current in zip(average.named_buffers(), source.buffers(), strict=True):
             if name.endswith(("running_mean", "running_var")):
-                averaged.lerp_(current, 1 - self.warmed_up(decay))
+                averaged.lerp_(current, 1 - self.warmed_up_decay(decay))
             else:
                 averaged.copy_(current)
 
@@ -58,7 +58,7 @@ class HostModel(Validation, Saving, Optimisation):
         """Say whether each crop needs its photo's thumbnail, which takes a third of the time of loading it."""
         return True
 
-    def warmed_up(self, decay: float) -> float:
+    def warmed_up_decay(self, decay: float) -> float:
         """Return this iteration's decay, which is lower at first so that an average soon forgets its start."""
         return min(decay, self.iteration / (self.iteration + 9))
 

@@ -1,7 +1,8 @@
 """Every name in BasicSR that we replace, and why. Each is replaced only while one of our commands needs it.
 
 The corrections to its models are overrides: those of `HostModel`, and during validation those in `scorecard.py` and
-`clip_scores.py`. The two modules that BasicSR can no longer import are in `plugin.py`.
+`clip_scores.py`. The two modules that BasicSR can no longer import are in `plugin.py`. Outside BasicSR, only
+torchmetrics' `vgg16` is replaced, while `losses/learned_distances.py` builds LPIPS or DISTS.
 """
 
 import fnmatch

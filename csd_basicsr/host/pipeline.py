@@ -25,13 +25,13 @@ from csd_basicsr.host.logs import LazyWriter, RunLog, record_run
 from csd_basicsr.host.metric_traits import convention_of
 from csd_basicsr.host.misfits import naming_gpu
 from csd_basicsr.host.model import HostModel, hosted
-from csd_basicsr.host.options.request import Request, read_options, runtime_options, usable_gpus
+from csd_basicsr.host.options.request import RunRequest, read_options, runtime_options, usable_gpus
 from csd_basicsr.host.patches import patched
 from csd_basicsr.host.sampler import IterationSampler
 from csd_basicsr.host.stock_data import build_checked_dataset, repair_stock_datasets
 from csd_basicsr.host.supervisor import Supervisor
 from csd_basicsr.host.trial import try_validation_sets
-from csd_basicsr.runs.folders import check_folder, open_folder, tensorboard_folder
+from csd_basicsr.runs.folders import check_run_folder, open_run_folder, tensorboard_folder
 from csd_basicsr.runs.scores import score_table
 from csd_basicsr.storage.locks import owning
 from csd_basicsr.tuning.devices import is_out_of_memory
@@ -98,7 +98,7 @@ class Pipeline:
     def begin(self) -> None:
         """Open the run's folder and its log, and record how it was made. Until now nothing there has changed."""
         if not self.has_begun and self.ranks.rank == 0:
-            open_folder(self.opt, self.done)
+            open_run_folder(self.opt, self.done)
             log_file = self.log.open_file(self.opt)
             self.cleanup.callback(log_file.close)
             record_run(self.options, self.opt, self.wandb_id)
@@ -183,7 +183,7 @@ class Pipeline:
 @contextmanager
 def _started(flags: Namespace, is_train: bool) -> Iterator[Pipeline]:
     """Check the options, join the other ranks, own the run's folder, find the state to resume, and patch BasicSR."""
-    request = Request(flags.opt, is_train, flags.force_yml, flags.launcher, flags.auto_resume, flags.debug)
+    request = RunRequest(flags.opt, is_train, flags.force_yml, flags.launcher, flags.auto_resume, flags.debug)
     options = read_options(request)
     with ExitStack() as cleanup:
         gpus = usable_gpus(options["num_gpu"])
@@ -204,7 +204,7 @@ def _started(flags: Namespace, is_train: bool) -> Iterator[Pipeline]:
         state = _load_newest_state(states, opt, ranks) if states else None
         _seed_run(opt, ranks)
         if ranks.rank == 0:
-            check_folder(opt)
+            check_run_folder(opt)
 
         pipeline = Pipeline(options, opt, state, ranks, log, cleanup)
         with (

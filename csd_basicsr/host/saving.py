@@ -11,8 +11,8 @@ from basicsr.utils import get_root_logger
 from basicsr.utils.dist_util import master_only
 from torch import Tensor, nn
 
-from csd_basicsr.checkpoints.reading import loading, non_finite, read_weights
-from csd_basicsr.checkpoints.reconciling import completed
+from csd_basicsr.checkpoints.reading import naming_file, non_finite, read_weights
+from csd_basicsr.checkpoints.reconciling import with_recorded_options
 from csd_basicsr.errors import CSDError
 from csd_basicsr.foreign.fitting import load_weights
 from csd_basicsr.host.resume import STATE_FORMAT, recipe
@@ -30,7 +30,7 @@ class Saving(BaseModel):
         self.recipe = deepcopy(recipe(opt))  # BasicSR's models take their options apart
         if pretrained := opt["path"].get("pretrain_network_g"):
             strict = opt["path"].get("strict_load_g", True)
-            opt["network_g"] = completed(opt["network_g"], locate(pretrained), strict)
+            opt["network_g"] = with_recorded_options(opt["network_g"], locate(pretrained), strict)
         self.network_options = deepcopy(opt["network_g"])
 
     def load_network(self, net: nn.Module, load_path: str, strict: bool = True, param_key: str = "params") -> None:
@@ -43,7 +43,7 @@ class Saving(BaseModel):
         weights = read_weights(path, param_key, type(net).__name__)
         if isinstance(net, Generator):  # its settings are already reconciled with the option file
             weights |= {key: value for key, value in net.state_dict().items() if key.endswith(RECORD_KEY)}
-        with loading(path):
+        with naming_file(path):
             weights = load_weights(weights, net, strict)
         if not strict:
             self._print_different_keys_loading(net, weights, strict)

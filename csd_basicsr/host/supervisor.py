@@ -40,14 +40,14 @@ class Supervisor:
         val_loaders: list[DataLoader[Any]],
         tb_logger: LazyWriter | None,
         ranks: Ranks,
-        open_folder: Callable[[], None],
+        open_run_folder: Callable[[], None],
     ) -> None:
         self.model = model
         self.sampler = sampler
         self.val_loaders = val_loaders
         self.tb_logger = tb_logger
         self.ranks = ranks
-        self.open_folder = open_folder
+        self.open_run_folder = open_run_folder
 
         self.start_time = time.monotonic()
         self.has_begun = False
@@ -95,7 +95,7 @@ class Supervisor:
         if self.has_begun:
             return
         self.model.check_loss()
-        self.open_folder()
+        self.open_run_folder()
         self.history = None
         if self.ranks.rank == 0:
             self.history = History(self.model.run_folder, self.sampler.iterations.start, self.start_time)

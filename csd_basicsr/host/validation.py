@@ -20,7 +20,7 @@ from csd_basicsr.host import clip_scores, ssim
 from csd_basicsr.host.best_scores import BestResults, read_best, update_best, write_best
 from csd_basicsr.host.cost import multiply_adds
 from csd_basicsr.host.evaluation import ENSEMBLE_SIZE, Padded, fitted_network
-from csd_basicsr.host.measuring import described, mean_of
+from csd_basicsr.host.measuring import describe_metrics, mean_of
 from csd_basicsr.host.metric_traits import traits_of
 from csd_basicsr.host.patches import patched
 from csd_basicsr.host.scorecard import ImageOverrides, RecordingLoader, Scorecard, usable_metrics
@@ -84,6 +84,7 @@ class Validation(BaseModel):
             patched("metrics", ssim),
             # Rank 0 validates alone, and through DDP it would wait for the others to share BatchNorm's buffers.
             temporary_attribute(self, "net_g", self.get_bare_model(self.net_g)),
+            temporary_attribute(self, "is_train", self.is_train),  # Real-ESRGAN's loop leaves it on, even in a test
             # The loop reads copies of these two sections, so they can be adjusted to this data set.
             temporary_items(self.opt, val=dict(self.opt["val"]), path=dict(self.opt["path"])),
         ):
@@ -193,7 +194,7 @@ class Validation(BaseModel):
             inputs=str(inputs) if inputs else None,
             references=str(references) if references else None,
             images=scorecard.records,
-            metrics=described(scorecard.metrics, self.mean_scores.get(name, {})),
+            metrics=describe_metrics(scorecard.metrics, self.mean_scores.get(name, {})),
             network=title_of(self.get_bare_model(self.net_g)),
             parameters=sum(parameter.numel() for parameter in self.net_g.parameters()),
             multiply_adds=None if self.is_train else self.multiply_adds,

@@ -9,7 +9,7 @@ from typing import Any
 from basicsr.utils import get_root_logger
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.runs.folders import goes_on
+from csd_basicsr.runs.folders import resumes_own_run
 
 
 @contextmanager
@@ -42,6 +42,6 @@ def mirroring(opt: dict[str, Any]) -> Iterator[str]:
 def _recorded_id(opt: dict[str, Any]) -> str | None:
     """Return the wandb id of a run that goes on in its own folder, so that it goes on in wandb too."""
     record = Path(opt["path"]["log"], "run.json")
-    if not (goes_on(opt) and record.exists()):
+    if not (resumes_own_run(opt) and record.exists()):
         return None
     return json.loads(record.read_bytes()).get("wandb_id")

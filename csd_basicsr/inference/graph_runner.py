@@ -10,7 +10,7 @@ from types import ModuleType
 import cv2
 import numpy as np
 
-from csd_basicsr.geometry.padding import margin, padded_place, rounded_up
+from csd_basicsr.geometry.padding import margin, pad_pixels, padded_place, rounded_up
 from csd_basicsr.inference.tiling import Area, Conditioning
 from csd_basicsr.media.pixels import Pixels, colours_of, to_planes, white_of
 from csd_basicsr.networks.description import Description
@@ -110,12 +110,12 @@ class GraphRunner:
         _store(rgb, target)
 
     def _with_border(self, tile: Pixels) -> Pixels:
-        """The graph leaves this to us, since bytes are mirrored many times faster."""
-        if not (border := self.description.border):
+        """Mirror the network's border around a tile. The graph leaves this to us, since bytes are many times faster."""
+        border = self.description.border
+        if not border:
             return tile
-        sides = [(side, rounded_up(side + 2 * border, self.description.multiple)) for side in tile.shape[:2]]
-        (top, bottom), (left, right) = ((margin(*side), side[1] - side[0] - margin(*side)) for side in sides)
-        return np.atleast_3d(cv2.copyMakeBorder(tile, top, bottom, left, right, cv2.BORDER_REFLECT_101))
+        padded_size = [rounded_up(side + 2 * border, self.description.multiple) for side in tile.shape[:2]]
+        return pad_pixels(tile, *padded_size)
 
 
 def _to_rgb(pixels: Pixels) -> Pixels:

@@ -62,7 +62,7 @@ class Origin(NamedTuple):
         The caller holds the lock of `path`. The file is no more public than the source, or than any of `private_as`.
         It gets the source's time, which is some photos' only date.
         """
-        details = details | {"input": self.source.fingerprint(), "settings": self.settings}
+        details = details | {"input": self.source.signature(), "settings": self.settings}
         with RESULT.writing(path, details, [self.source.path, *private_as], self.source.modified_ns) as file:
             yield file
             self.check_again(path)

@@ -46,7 +46,7 @@ class TorchRunner:
         self.description = network.description
         self._knows_overlap = isinstance(network, Generator)
         self._may_grow_tile = tile is None and device.type == "cpu"
-        with self._turn():
+        with self._holding_device():
             self.network = tune(network.to(device))
             self.dtype = None if full_precision else mixed_dtype(network, device)
             if self.dtype and not self._tolerates(self.dtype):
@@ -54,7 +54,8 @@ class TorchRunner:
             if tile:
                 self.tile = tile
             elif device.type == "cuda":
-                self.tile = self._largest_tile()
+                free_bytes, _total_bytes = torch.cuda.mem_get_info(device)
+                self.tile = self._largest_tile(free_bytes)
             else:
                 self.tile = self.description.tile
 
@@ -62,16 +63,16 @@ class TorchRunner:
         """Measure the receptive field of another library's network. That takes seconds, so it waits until now."""
         if self._knows_overlap:
             return
-        with self._turn():
+        with self._holding_device():
             radius = measured_reach(self.network, self.description.scale, self.device)
             if radius is not None:
                 self.description = self.description._replace(overlap=max(radius, self.description.overlap))
             elif self._may_grow_tile:  # no overlap hides its seams, so have as few as the memory allows
-                self.tile = max(self.tile, self._largest_tile())
+                self.tile = max(self.tile, self._largest_tile(CPU_MEMORY))
         self._knows_overlap = True
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _holding_device(self) -> Iterator[None]:
         """Hold the device, in true fp32, and raise a MemoryError if it runs out of memory.
 
         Threads take turns on a GPU: MPS aborts otherwise, and on CUDA each would want the free memory.
@@ -87,12 +88,8 @@ class TorchRunner:
                     raise MemoryError(str(error)) from error
                 raise
 
-    def _largest_tile(self) -> int:
+    def _largest_tile(self, free_bytes: int) -> int:
         """Return the side of the largest tile that fits the free memory, together with its overlap."""
-        if self.device.type == "cuda":
-            free_bytes, _total_bytes = torch.cuda.mem_get_info(self.device)
-        else:
-            free_bytes = CPU_MEMORY
         bytes_per_pixel = WORKING_SETS * _largest_feature_bytes(self.network, self.device)
         side_with_overlap = math.isqrt(int(free_bytes / bytes_per_pixel))
         side = side_with_overlap - 2 * self.description.overlap
@@ -103,12 +100,12 @@ class TorchRunner:
 
     @torch.inference_mode()
     def read_context(self, thumbnail: Pixels) -> Tensor:
-        with self._turn():
+        with self._holding_device():
             return self.network.read_context(self._to_rgb(thumbnail)).cpu()
 
     @torch.inference_mode()
     def run(self, tile: Pixels, conditioning: Conditioning, kept: Area, target: Pixels) -> None:
-        with self._turn():
+        with self._holding_device():
             keywords = {}
             if conditioning.context is not None:
                 keywords["context"] = conditioning.context.to(self.device)

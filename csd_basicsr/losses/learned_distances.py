@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 from typing import Literal
-from unittest.mock import patch
 
 import torch
+import torchvision.models
 from torch import nn
 
 from csd_basicsr.checkpoints.reading import read_saved
 from csd_basicsr.errors import CSDError
+from csd_basicsr.host.temporary import temporary_attribute
 from csd_basicsr.losses.vgg import load_vgg16
 
 SMALLEST_SIDE = 32
@@ -21,17 +22,17 @@ SMALLEST_SIDE = 32
 def lpips_network(backbone: Literal["vgg", "alex"], vgg_weights: str | None) -> nn.Module:
     from torchmetrics.functional.image.lpips import _NoTrainLpips
 
-    with _our_vgg("torchvision.models.vgg16", vgg_weights):
+    with _our_vgg(torchvision.models, vgg_weights):
         network = _NoTrainLpips(pretrained=False, net=backbone)
     _load_heads(network, f"lpips_models/{backbone}.pth")
     return network
 
 
 def dists_network(vgg_weights: str | None) -> nn.Module:
-    from torchmetrics.functional.image.dists import DISTSNetwork
+    from torchmetrics.functional.image import dists
 
-    with _our_vgg("torchmetrics.functional.image.dists.vgg16", vgg_weights):
-        network = DISTSNetwork(load_weights=False)
+    with _our_vgg(dists, vgg_weights):
+        network = dists.DISTSNetwork(load_weights=False)
     _load_heads(network, "dists_models/weights.pt")
     return network.requires_grad_(False).eval()
 
@@ -45,14 +46,15 @@ def _load_heads(network: nn.Module, name: str) -> None:
 
 
 @contextmanager
-def _our_vgg(builder: str, file: str | None) -> Iterator[None]:
-    """Have torchmetrics build on our VGG-16. It would download the weights a second time, and takes no local file."""
+def _our_vgg(module: ModuleType, file: str | None) -> Iterator[None]:
+    """Have the module's `vgg16` give ours. It would download the weights a second time, and takes no local file."""
 
     def vgg16(**_weights: object) -> SimpleNamespace:
         return SimpleNamespace(features=load_vgg16(file))
 
     try:
-        with patch(builder, vgg16), torch.random.fork_rng(devices=[]):  # a metric must not change a run's weights
+        # Building the network draws random numbers, and a metric must not change a run's weights.
+        with temporary_attribute(module, "vgg16", vgg16), torch.random.fork_rng(devices=[]):
             yield
     except OSError as error:
         raise CSDError(f"torchvision could not download the backbone: {error}") from error

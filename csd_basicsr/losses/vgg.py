@@ -8,7 +8,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 from torchvision.models import vgg
 
-from csd_basicsr.checkpoints.reading import loading, read_weights
+from csd_basicsr.checkpoints.reading import naming_file, read_weights
 from csd_basicsr.errors import CSDError
 from csd_basicsr.paths import user_path
 
@@ -43,7 +43,7 @@ def load_vgg16(local_file: str | None, last: int = RELU5_3) -> nn.Sequential:
     layers = vgg.make_layers(vgg.cfgs["D"])[: last + 1]
     file = user_path(local_file) if local_file else _download()
     weights = _read_features(file)
-    with loading(file):
+    with naming_file(file):
         layers.load_state_dict({key: weights[f"features.{key}"] for key in layers.state_dict()})
     return layers.requires_grad_(False)
 

@@ -2,7 +2,7 @@
 
 Cameras and microscopes store such values without scaling them, so the pictures look black. A set has the fewest bits
 that all of its 16-bit pictures fit. The set decides as a whole, because a dark picture fits fewer bits than it has.
-Most dark pictures of 16 bits fit 14, so only a set with well-lit ones can be found to have 14.
+Most dark pictures of 16 bits fit 14. So a set has 14 only if it has well-lit pictures and uses the 14th bit.
 """
 
 from collections.abc import Iterable
@@ -14,7 +14,8 @@ from csd_basicsr.media.pixels import Pixels, colours_of
 
 ALL_BITS = 16
 SENSOR_BITS = (10, 12, 14)
-DOUBTFUL_BITS = 14  # unless the set has well-lit pictures
+AMBIGUOUS_BITS = 14  # unless the set has well-lit pictures
+TOO_DIM_FOR_FOURTEEN = 13  # a set that fits these would be dim in 14 bits too, so nothing speaks against 16
 BYTE_STEP = 257  # 8-bit values that were properly scaled to 16 bits are multiples of this
 VALUES_PER_HOT_PIXEL = 1000  # a sensor has at most one fault in so many
 SMALLEST_LIGHT = np.ones((3, 3), np.uint8)  # a bright spot of this size is a part of the picture
@@ -25,7 +26,7 @@ def bits_needed(pixels: Pixels) -> int | None:
     if pixels.dtype != np.uint16:
         return None
     colours = pixels[..., : colours_of(pixels)]
-    for bits in SENSOR_BITS:
+    for bits in sorted([*SENSOR_BITS, TOO_DIM_FOR_FOURTEEN]):
         too_bright = colours > _white(bits)
         if not _are_hot_pixels(too_bright):
             continue
@@ -37,17 +38,17 @@ def bits_needed(pixels: Pixels) -> int | None:
     return ALL_BITS
 
 
-def bits_of_set(needs: Iterable[int | None], has_lit: bool) -> int | None:
+def bits_of_set(needs: Iterable[int | None], has_well_lit: bool) -> int | None:
     """Return a set's bits, given what each picture needs, or None if no picture tells.
 
-    `has_lit` says that the set has well-lit pictures. Reading `needs` stops at the first picture that needs all 16.
+    Reading `needs` stops at the first picture that needs all 16.
     """
     most = 0
     for bits in filter(None, needs):
         most = max(bits, most)
         if most == ALL_BITS:
             break
-    if most == DOUBTFUL_BITS and not has_lit:
+    if most == TOO_DIM_FOR_FOURTEEN or (most == AMBIGUOUS_BITS and not has_well_lit):
         return ALL_BITS
     return most or None
 
@@ -55,7 +56,7 @@ def bits_of_set(needs: Iterable[int | None], has_lit: bool) -> int | None:
 def with_all_bits(pixels: Pixels, bits: int | None = None) -> Pixels:
     """Scale a 16-bit picture from its set's `bits` to all 16. Without `bits`, the picture is a set by itself."""
     if not bits:
-        bits = bits_of_set([bits_needed(pixels)], has_lit=False)
+        bits = bits_of_set([bits_needed(pixels)], has_well_lit=False)
     if pixels.dtype != np.uint16 or bits is None or bits == ALL_BITS:
         return pixels
     scaled = pixels.copy()

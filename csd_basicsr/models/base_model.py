@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import torch
 from basicsr.archs import build_network
@@ -20,15 +20,13 @@ from csd_basicsr.host.further_losses import further_keys
 from csd_basicsr.host.loss_inputs import Terms, as_one_term, as_two_terms, call_loss, offered_by, with_target
 from csd_basicsr.host.model import HostModel
 from csd_basicsr.host.options.values import Section
+from csd_basicsr.host.validation import Writer
 from csd_basicsr.models import visualisation
 from csd_basicsr.models.model_options import TopOptions, TrainOptions, ValOptions
 from csd_basicsr.networks.generator import Decomposition, Generator
 from csd_basicsr.tuning.allocator import keep_freed_memory
 from csd_basicsr.tuning.precision import mixed_dtype, without_tf32
 from csd_basicsr.tuning.tune import tune
-
-if TYPE_CHECKING:
-    from torch.utils.tensorboard import SummaryWriter
 
 DECOMPOSITION_LOSSES = ("illumination_opt", "reconstruction_opt")
 
@@ -65,7 +63,7 @@ class CSDBaseModel(SRModel, HostModel, ABC):
             self.log_dict = self.reduce_loss_dict(self.train_step())
         self.scaler.update()
         if self.ema_decay > 0:
-            self.model_ema(self.warmed_up(self.ema_decay))
+            self.model_ema(self.warmed_up_decay(self.ema_decay))
 
     def train_step(self) -> dict[str, Tensor]:
         """Step the generator, and return the terms of its loss."""
@@ -209,7 +207,7 @@ class CSDBaseModel(SRModel, HostModel, ABC):
         self,
         dataloader: DataLoader[Any],
         current_iter: int | str,
-        tb_logger: SummaryWriter | None,
+        tb_logger: Writer | None,
         save_img: bool = False,
     ) -> None:
         """Validate as any model does, and then add pictures of the decomposition."""

@@ -32,6 +32,6 @@ def build_network(options: dict[str, Any]) -> Any:
     return network_class(options["type"])(**arguments)
 
 
-def found_from(weights: str) -> dict[str, Any]:
+def options_to_load(weights: str) -> dict[str, Any]:
     """Return the options that build whichever network a file holds: a chain whose only stage is that file."""
     return {"type": "CSDChain", "stages": [{"weights": weights}]}

@@ -51,7 +51,7 @@ def parent_run(opt: dict[str, Any]) -> Path | None:
     return Path(state).absolute().parent.parent if state else None
 
 
-def goes_on(opt: dict[str, Any]) -> bool:
+def resumes_own_run(opt: dict[str, Any]) -> bool:
     """Say whether the run resumes from a state in its own folder."""
     if not parent_run(opt):
         return False
@@ -60,9 +60,9 @@ def goes_on(opt: dict[str, Any]) -> bool:
     return state.parent.resolve() == own_states.resolve()
 
 
-def check_folder(opt: dict[str, Any]) -> None:
+def check_run_folder(opt: dict[str, Any]) -> None:
     """Refuse a new run that would move aside a file that it needs, or a folder that another run is writing."""
-    if goes_on(opt):
+    if resumes_own_run(opt):
         return
     folder = Path(opt["path"]["log"])
     for file in named_files(opt):
@@ -71,11 +71,11 @@ def check_folder(opt: dict[str, Any]) -> None:
     check_none_owned_below(folder)
 
 
-def open_folder(opt: dict[str, Any], done: int) -> None:
+def open_run_folder(opt: dict[str, Any], done: int) -> None:
     """Make the run's folder hold only what led to iteration `done`. Call it once the run is known to start."""
     folder = Path(opt["path"]["log"])
     parent = parent_run(opt)
-    resumes_itself = goes_on(opt)
+    resumes_itself = resumes_own_run(opt)
 
     if resumes_itself:
         _archive_later_files(folder, done)

@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 
 from csd_basicsr.errors import CSDError
-from csd_basicsr.media.bit_depth import ALL_BITS, bits_needed, bits_of_set
+from csd_basicsr.media.bit_depth import ALL_BITS, AMBIGUOUS_BITS, bits_needed, bits_of_set
 from csd_basicsr.storage.images import StoredImage
 
 # How a BMP, a JPEG, a WebP, a GIF, and a PNG of up to 8 bits begin. These need no decoding to be ruled out.
@@ -15,7 +16,13 @@ EIGHT_BIT_START = re.compile(rb"BM|\xff\xd8\xff|RIFF|GIF8|\x89PNG.{20}[\x01-\x08
 
 def depth_of(lit: Sequence[StoredImage] = (), dark: Sequence[StoredImage] = ()) -> int | None:
     """Return how many bits a set's 16-bit pictures use, or None if it has none."""
-    return bits_of_set(map(_bits_needed_by, [*lit, *dark]), has_lit=bool(lit))
+    return bits_of_set(map(_bits_needed_by, [*lit, *dark]), has_well_lit=bool(lit))
+
+
+def depth_of_results(results: Sequence[StoredImage], set_bits: int | None) -> int | None:
+    """Return how many bits a method's results use: those of their data set, unless they need more."""
+    needs = chain([set_bits], map(_bits_needed_by, results))
+    return bits_of_set(needs, has_well_lit=set_bits == AMBIGUOUS_BITS)
 
 
 def at_depth(image: StoredImage, bits: int | None) -> StoredImage:

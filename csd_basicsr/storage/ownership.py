@@ -123,7 +123,7 @@ class Kind(NamedTuple):
 
 def record_folder(folder: Path) -> None:
     """Note every file that is now in the folder as ours, in a hidden file inside it. This reads each of them once."""
-    files = {name: Content(file).fingerprint() for name, file in _files_in(folder).items()}
+    files = {name: Content(file).signature() for name, file in _files_in(folder).items()}
     write_json(folder / FOLDER_RECORD, {"format": FOLDER_FORMAT, "files": files})
 
 

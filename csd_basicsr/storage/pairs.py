@@ -11,7 +11,7 @@ from csd_basicsr.storage.ambiguity import refuse_if_ambiguous
 from csd_basicsr.storage.depths import as_one_set, depth_of
 from csd_basicsr.storage.images import Location, StoredImage, list_images
 from csd_basicsr.storage.names import folded
-from csd_basicsr.storage.parallel import examine as examine
+from csd_basicsr.storage.parallel import examine
 from csd_basicsr.storage.spellings import scene_of_reference, without_role
 from csd_basicsr.storage.spreadsheets import read_list
 

@@ -58,7 +58,7 @@ class Content:
         with self.path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
-    def fingerprint(self) -> FileSignature:
+    def signature(self) -> FileSignature:
         """Return the signature by which the file can be recognised later."""
         return {"sha256": self.digest, "stamp": self.stamp}
 

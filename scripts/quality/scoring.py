@@ -15,7 +15,7 @@ from quality.public_sets import Split, pairs_in, photos_in
 
 
 @dataclass(frozen=True)
-class Request:
+class RunRequest:
     """Where the data is, and which part of it to score. Each field is a flag of `score_weights.py`."""
 
     lol: Sequence[Path] = ()
@@ -41,7 +41,7 @@ class Row(NamedTuple):
     photos: Iterable[Any]
 
 
-def score(enhance: Enhance, request: Request) -> dict[str, Scores]:
+def score(enhance: Enhance, request: RunRequest) -> dict[str, Scores]:
     """Return every row whose data is given. One that finds no photo of its kind is left out, with a remark."""
     rows = [*_rows_on_whole_folders(request), *_rows_on_splits(request)]
     scores = {}
@@ -53,7 +53,7 @@ def score(enhance: Enhance, request: Request) -> dict[str, Scores]:
     return scores
 
 
-def _rows_on_whole_folders(request: Request) -> Iterator[Row]:
+def _rows_on_whole_folders(request: RunRequest) -> Iterator[Row]:
     if request.lol:
         yield Row("lol", measures.paired, pairs_in(*request.lol))
     if request.fivek:
@@ -66,7 +66,7 @@ def _rows_on_whole_folders(request: Request) -> Iterator[Row]:
         yield Row("highlights", measures.highlights, photos_in(*request.highlights))
 
 
-def _rows_on_splits(request: Request) -> Iterator[Row]:
+def _rows_on_splits(request: RunRequest) -> Iterator[Row]:
     split = request.split
     brackets = []  # three rows use them, and fusing them is slow
     if request.sice:
@@ -92,7 +92,7 @@ def _rows_on_splits(request: Request) -> Iterator[Row]:
         yield Row("screens", measures.screens, public_sets.screenshots(request.screenshots, split))
 
 
-def _photos_to_frame(request: Request, brackets: list[PhotoPair]) -> Iterable[Pixels]:
+def _photos_to_frame(request: RunRequest, brackets: list[PhotoPair]) -> Iterable[Pixels]:
     """Return a few dark photos and a few well-lit ones. Each is enhanced five times."""
     if request.split == "val":
         if not request.sice:

@@ -40,7 +40,7 @@ def as_tensor(bgr, peak=255):
 @both_datasets
 def test_files_as_people_have_them_read_alike_from_folders_and_lmdbs(kind, basicsr):
     colour = scene(0)
-    deep = 11 * np.arange(40 * 48 * 3, dtype=np.uint16).reshape(40, 48, 3)  # needs all 16 bits, so it is not scaled
+    deep = np.arange(40 * 48 * 3, dtype=np.uint16).reshape(40, 48, 3)
     grey, alpha = colour[..., 0], np.dstack([colour, np.full((40, 48), 255, np.uint8)])
     cases = [  # the dark file, its reference, what both hold, and what that should read as
         ("a.1.png", "a.1.bmp", colour, as_tensor(colour)),

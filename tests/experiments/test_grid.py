@@ -18,7 +18,7 @@ from support import LITE, OPTIONS, QUICK, checkpoint, read_scores, resolved_opti
 from csd_basicsr.cli import main
 from csd_basicsr.experiments import time_budget
 from csd_basicsr.experiments.ablations import rows_of
-from csd_basicsr.experiments.run import _Processes, finish
+from csd_basicsr.experiments.planned_run import _Processes, finish_runs
 from csd_basicsr.host.options.option_file import OptionFile
 from csd_basicsr.host.sampler import phases_of
 
@@ -94,7 +94,7 @@ def begun(basicsr, monkeypatch):
             return future
 
     monkeypatch.setattr(_Processes, "call", call)
-    monkeypatch.setattr("csd_basicsr.experiments.run.ThreadPoolExecutor", OneThread)
+    monkeypatch.setattr("csd_basicsr.experiments.planned_run.ThreadPoolExecutor", OneThread)
     monkeypatch.setattr(sys, "path", sys.path.copy())
     for seed, part in enumerate(("our485", "eval15")):
         write_pairs(f"source/{part}", 4, seed=seed)
@@ -131,10 +131,10 @@ def test_a_grid_refuses_seeds_on_other_data_or_code(change, part, begun, basicsr
 def test_a_change_while_a_grid_is_at_work_gives_no_table(change, part, begun, basicsr, monkeypatch):
     def change_and_finish(runs, jobs):
         change(part)
-        return finish(runs, jobs)
+        return finish_runs(runs, jobs)
 
     table = Path("results/grid/table.md").read_text()
-    monkeypatch.setattr("csd_basicsr.experiments.grid.finish", change_and_finish)
+    monkeypatch.setattr("csd_basicsr.experiments.grid.finish_runs", change_and_finish)
     assert "cannot share a table" in basicsr(*begun, status=1).err
     assert Path("results/grid/table.md").read_text() == table
 

@@ -7,7 +7,7 @@ from support import AS_STOCK, LITE, WITH_PLUGIN, checkpoint, resolved_options, s
 
 from csd_basicsr import CSDError
 from csd_basicsr.host.options.option_file import OptionFile
-from csd_basicsr.host.options.request import Request, read_options
+from csd_basicsr.host.options.request import RunRequest, read_options
 
 pytestmark = pytest.mark.usefixtures("basicsr", "lol")
 TEXT = LITE.read_text()
@@ -15,7 +15,7 @@ TEXT = LITE.read_text()
 
 def read(content=TEXT, *overrides):
     Path("mine.yml").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_options(Request(Path("mine.yml"), is_train=True, overrides=list(overrides)))
+    return read_options(RunRequest(Path("mine.yml"), is_train=True, overrides=list(overrides)))
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from support import OPTIONS, WITH_PLUGIN, read_scores, saved, write_pairs
 
 from csd_basicsr.host import scorecard
 from csd_basicsr.host.distributed import Ranks
-from csd_basicsr.host.options.request import Request, read_options, runtime_options
+from csd_basicsr.host.options.request import RunRequest, read_options, runtime_options
 
 PAIRS = "datasets={test: {name: own, type: CSDPairedDataset, dataroot_lq: low, dataroot_gt: high}}"
 
@@ -45,10 +45,16 @@ def test_a_plugins_own_loop_keeps_its_means(overrides, basicsr):
     assert [image["scores"] for image in summary()["images"].values()] == [{}, {}]
 
 
+def test_a_test_stays_a_test_whatever_the_loop_leaves_behind(overrides, basicsr):
+    basicsr.test(*overrides, "model_type=LikeRealESRGANModel", "val:save_decomposition=none")
+    assert list(read_scores("results/run/scores/own.csv")) == ["0", "1"]
+    assert not Path("results/run/best.json").exists()
+
+
 @pytest.mark.parametrize("model_type", ["CSDNetModel", "OwnMethodsModel"])
 def test_a_model_built_without_our_command_is_scored_and_left_as_it_was(model_type, overrides):
     file = OPTIONS / "test_litecsdnet_lol.yml"
-    request = Request(file, False, [*overrides, f"model_type={model_type}"], "none", False, False)
+    request = RunRequest(file, False, [*overrides, f"model_type={model_type}"], "none", False, False)
     opt = runtime_options(read_options(request), request, Ranks())
     model = build_model(opt)
     network, val = model.net_g, dict(model.opt["val"])

@@ -204,7 +204,7 @@ class MeanGain(Generator):
     def read_context(self, thumbnail):
         return 0.5 / thumbnail.mean(dim=(1, 2, 3), keepdim=True)
 
-    def enhance(self, image, decompose, context):
+    def enhance(self, image, decompose, context, view):
         return image * context
 
 

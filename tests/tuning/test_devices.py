@@ -58,8 +58,7 @@ def test_enhancing_goes_on_with_the_cpu_unless_the_gpu_was_named(broken_gpu, bas
 def test_tiles_are_sized_to_the_network_and_the_free_memory():
     def side(network, gigabytes):
         runner = TorchRunner(ChainStage(network).eval(), torch.device("cpu"), full_precision=True, tile=None)
-        with patch.object(torch.cuda, "mem_get_info", return_value=(gigabytes * 2**30, 0)):
-            return runner._largest_tile() + 2 * runner.description.overlap
+        return runner._largest_tile(gigabytes * 2**30) + 2 * runner.description.overlap
 
     esrgan = {"type": "RRDBNet", "num_in_ch": 3, "num_out_ch": 3, "num_block": 1}
     needed_per_pixel = 35e9 / 2048**2  # as reported of RRDBNet at x4
@@ -87,7 +86,7 @@ def test_threads_take_turns_on_a_gpu_in_true_fp32():
     runner.device = torch.device("mps")
 
     def work(_):
-        with runner._turn():
+        with runner._holding_device():
             inside.append(1)
             time.sleep(0.01)
             seen.append((len(inside), torch.backends.cudnn.allow_tf32))

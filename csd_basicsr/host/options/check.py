@@ -20,7 +20,7 @@ from csd_basicsr.host.options.values import (
     can_be_in_a_path,
     did_you_mean,
 )
-from csd_basicsr.networks.catalogue import found_from
+from csd_basicsr.networks.catalogue import options_to_load
 from csd_basicsr.user_plugins import import_plugin
 
 
@@ -84,7 +84,7 @@ def _take_network_from_weights(problems: Problems, options: SectionDict) -> None
     weights = options["path"].pop("pretrain_network_g", None)
     if not weights:
         problems.add(keys, None, "is required, or a network_g whose stages all have weights")
-    options["network_g"] = found_from(problems.convert(keys, weights, CheckpointPath))
+    options["network_g"] = options_to_load(problems.convert(keys, weights, CheckpointPath))
     problems.raise_any()
 
 

@@ -19,7 +19,7 @@ DEBUG_INTERVAL = 8  # iterations between the checkpoints, and the validations, o
 
 
 @dataclass(frozen=True)
-class Request:
+class RunRequest:
     """The flags of `basicsr train` and `basicsr test`."""
 
     file: Path
@@ -30,7 +30,7 @@ class Request:
     debug: bool = False
 
 
-def read_options(request: Request) -> dict[str, Any]:
+def read_options(request: RunRequest) -> dict[str, Any]:
     """Return the file's checked options, with overrides and defaults. Saved as YAML, they make the same run again."""
     file = OptionFile(request.file)
     for override in request.overrides:
@@ -54,7 +54,7 @@ def usable_gpus(asked: int | str) -> int:
     return min(asked, present) if isinstance(asked, int) else present
 
 
-def runtime_options(options: dict[str, Any], request: Request, ranks: Ranks) -> dict[str, Any]:
+def runtime_options(options: dict[str, Any], request: RunRequest, ranks: Ranks) -> dict[str, Any]:
     """Return a copy with what depends on the machine and the launch, under the keys of BasicSR's `parse_options`."""
     opt: dict[str, Any] = deepcopy(options) | {
         "num_gpu": usable_gpus(options["num_gpu"]),

@@ -12,8 +12,8 @@ from pydantic import Field, field_validator, model_validator
 from csd_basicsr.host.options.values import (
     Count,
     CountFromZero,
-    Entry,
     Integer,
+    ListItem,
     Name,
     NamePart,
     NotNegative,
@@ -90,7 +90,7 @@ class Dataset(Section):
     use_shuffle: bool | None = None  # BasicSR's own files have it, though training always shuffles
 
 
-class SizeChange(Entry):
+class SizeChange(ListItem):
     """An item of `progressive`: the crop and batch sizes to use once `after` iterations are done."""
 
     after: Count

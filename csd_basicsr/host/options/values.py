@@ -118,7 +118,7 @@ class Section(BaseModel):
     model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True, protected_namespaces=(), defer_build=True)
 
 
-class Entry(Section):
+class ListItem(Section):
     """The base of a class that declares all the keys of an item in a list, and so refuses any other key itself."""
 
     @model_validator(mode="before")

@@ -28,7 +28,7 @@ LINES_SHOWN_ON_FAILURE = 20
 
 
 @dataclass(frozen=True)
-class Run:
+class PlannedRun:
     """One training that a grid plans, with its test."""
 
     name: str  # its folder under experiments/ and results/
@@ -78,7 +78,7 @@ class Run:
         return means
 
 
-def finish(runs: Sequence[Run], jobs: int = 1) -> list[Means]:
+def finish_runs(runs: Sequence[PlannedRun], jobs: int = 1) -> list[Means]:
     """Do whatever is left of each run, `jobs` at a time, and return their mean scores.
 
     After a failure or a signal, the runs that are at work save their state and stop.
@@ -97,7 +97,7 @@ def finish(runs: Sequence[Run], jobs: int = 1) -> list[Means]:
     return [from_json_numbers(json.loads(run.means_file.read_bytes())) for run in runs]
 
 
-def _finish_one(run: Run, files_at_start: list[Options], processes: _Processes) -> None:
+def _finish_one(run: PlannedRun, files_at_start: list[Options], processes: _Processes) -> None:
     """Train and test a run, unless it is finished already."""
     if run.means_file.exists():
         return

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from csd_basicsr.errors import CSDError, listing
+from csd_basicsr.experiments.planned_run import PlannedRun
 from csd_basicsr.experiments.rehearsal import rehearse
-from csd_basicsr.experiments.run import Run
+from csd_basicsr.runs.file_digests import file_digest
 from csd_basicsr.runs.folders import archive_name
-from csd_basicsr.runs.ingredients import file_digest
 from csd_basicsr.runs.json_files import read_json
 from csd_basicsr.runs.lineage import code_digest
 from csd_basicsr.runs.named_files import NamedFile, named_files
@@ -30,7 +30,7 @@ type Digests = dict[str, str | None]  # by the path of a data set or of weights,
 
 
 @contextmanager
-def claimed(name: str, settings: dict[str, Any], runs: Sequence[Run]) -> Iterator[Path]:
+def owning_grid_folder(name: str, settings: dict[str, Any], runs: Sequence[PlannedRun]) -> Iterator[Path]:
     """Lock a grid's folder and yield it, unless it has runs that were made in another way than these would be."""
     if not stays_inside(name):
         raise CSDError(f"The name {name!r} {NOT_INSIDE}.")
@@ -59,7 +59,7 @@ def _has_earlier_runs(name: str) -> bool:
     return any(training_states) or any(finished_records)
 
 
-def _rehearse_and_digest(runs: Sequence[Run]) -> Digests:
+def _rehearse_and_digest(runs: Sequence[PlannedRun]) -> Digests:
     """Check the runs' options, and return the digests of the files and the plugins that they name."""
     # Runs that differ only in their seed name the same files, so one of them stands for all.
     distinct_runs = {(run.train, run.test, *run.overrides): run for run in runs}
