@@ -95,3 +95,16 @@ def unchanging(tmp_path_factory):
     for parameter in network.reflectance_head.parameters():
         torch.nn.init.zeros_(parameter)
     return saved(network, tmp_path_factory.mktemp("unchanging") / "network.pth")
+
+
+@pytest.fixture
+def page():
+    """A tab of Chromium, with no network."""
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
+        yield browser.new_page(offline=True, viewport={"width": 1280, "height": 900})
+        browser.close()

@@ -55,7 +55,7 @@ def test_the_wheel_holds_our_files_and_basicsr_unedited(archive, pip_settings, t
     wanted |= {f"csd_basicsr/options/{path.name}" for path in OPTIONS.glob("*.[yc][ms][lv]")}
     wanted |= {f"csd_basicsr/weights/{name}{suffix}" for name in SHIPPED for suffix in (".pth", ".json")}
     wanted |= {f"csd_basicsr/weights/graphs/{name}.tile.onnx" for name in SHIPPED}
-    wanted.add("csd_basicsr/report/page.html")
+    wanted.update(f"csd_basicsr/report/{name}.html" for name in ("page", "preview", "gallery_parts"))
     subprocess.run([sys.executable, "-m", "build", "-nx", "-o", tmp_path, source], check=True, capture_output=True)
 
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel, tarfile.open(archive) as theirs:

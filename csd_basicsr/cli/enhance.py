@@ -1,19 +1,29 @@
 """Brighten photos, folders of photos, and video."""
 
 import argparse
-import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from csd_basicsr.cli.enhance_preview import write_preview
+from csd_basicsr.cli.enhance_steps import (
+    DEFAULT_MIN_CHANGE,
+    chosen_inputs,
+    count_files,
+    load_enhancer,
+    nothing_found,
+    print_skipped,
+    printable,
+    tell_problem,
+    with_progress,
+)
 from csd_basicsr.cli.flags import add_model_flags, at_least, chosen_models
 from csd_basicsr.cli.signals import stopping_cleanly
-from csd_basicsr.errors import CSDError, listing
+from csd_basicsr.errors import CSDError
 from csd_basicsr.media.formats import TARGET_SUFFIXES
 from csd_basicsr.paths import user_path
-from csd_basicsr.tuning.allocator import limit_kernel_caches
 from csd_basicsr.weights import locate_existing
 
 if TYPE_CHECKING:
@@ -25,7 +35,11 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the flags of `basicsr enhance`."""
     parser.add_argument(
-        "inputs", nargs="+", type=user_path, metavar="INPUT", help="a photo, a clip, a folder or a pattern"
+        "inputs", nargs="*", type=user_path, metavar="INPUT", help="a photo, a clip, a folder or a pattern"
+    )
+    parser.add_argument("--files-from", type=user_path, metavar="LIST", help="a text file with a path on each line")
+    parser.add_argument(
+        "--preview", type=user_path, metavar="PAGE", help="write no result, only a web page of what would change"
     )
     parser.add_argument(
         "-o",
@@ -44,6 +58,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--quality", type=int, choices=range(1, 101), metavar="N", help="of JPEG, WebP, HEIC and AVIF, from 1 to 100"
     )
+    parser.add_argument(
+        "--min-change",
+        type=_grey_levels,
+        default=DEFAULT_MIN_CHANGE,
+        metavar="LEVELS",
+        help="a file that would change by fewer grey levels needs nothing (default: %(default)s)",
+    )
     parser.add_argument("--skip-fine", action="store_true", help="leave out the files that need nothing")
     parser.add_argument("--log", type=user_path, metavar="FILE", help="add a line of JSON for each file")
     add_model_flags(parser)
@@ -55,16 +76,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--full-precision", action="store_true", help="fp32, even where bf16 or fp16 would do")
 
 
-def run(flags: argparse.Namespace) -> None:
-    """Plan the work, enhance each file that needs it, and print what became of them."""
-    from tqdm import tqdm
+def _grey_levels(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= float(text) <= 255:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text} is not a number of grey levels from 0 to 255")
 
+
+def run(flags: argparse.Namespace) -> None:
+    if not flags.inputs and not flags.files_from:
+        raise CSDError("Name a photo, a clip, a folder or a pattern, or a list of them with --files-from.")
+    if flags.preview:
+        write_preview(flags)
+    else:
+        _write_results(flags)
+
+
+def _write_results(flags: argparse.Namespace) -> None:
+    """Plan the work, enhance each file that needs it, and print what became of them."""
     from csd_basicsr.inference.jobs import JobOptions, make_plan, new_output_folder
     from csd_basicsr.inference.outcomes import Tally
 
     models = chosen_models(flags)
     options = JobOptions(
         settings=_recorded_settings(models, flags),
+        min_change=flags.min_change,
         overwrite=flags.overwrite,
         compare=flags.compare,
         skip_fine=flags.skip_fine,
@@ -73,18 +109,17 @@ def run(flags: argparse.Namespace) -> None:
     )
     chosen_output = nullcontext(flags.output) if flags.output else new_output_folder()
     with stopping_cleanly(), chosen_output as output:
-        plan = make_plan(flags.inputs, output, options)
+        plan = make_plan(chosen_inputs(flags), output, options)
         if not plan.jobs and not plan.settled:
-            raise CSDError(_nothing_found(flags.inputs, plan.found))
+            raise nothing_found(flags, plan.found)
         tally = Tally(flags.log)
         for outcome in chain(plan.settled, _enhance(plan.jobs, models, flags)):
             tally.add(outcome)
-            if outcome.problem:
-                tqdm.write(f"basicsr: {_printable(outcome.source)}: {outcome.problem.rstrip('.')}.", file=sys.stderr)
+            tell_problem(outcome)
 
     _print_summary(tally, output, flags.skip_fine, plan.found)
     if failed := tally.statuses["failed"]:
-        raise CSDError(f"{_count_files(failed)} could not be enhanced.")
+        raise CSDError(f"{count_files(failed)} could not be enhanced.")
 
 
 def _recorded_settings(models: list[str], flags: argparse.Namespace) -> dict[str, object]:
@@ -102,6 +137,8 @@ def _recorded_settings(models: list[str], flags: argparse.Namespace) -> dict[str
     }
     if flags.quality:
         settings["quality"] = flags.quality
+    if flags.min_change != DEFAULT_MIN_CHANGE:  # so that the records of earlier versions still match
+        settings["min_change"] = flags.min_change
     return settings
 
 
@@ -109,56 +146,20 @@ def _enhance(jobs: list[Job], models: list[str], flags: argparse.Namespace) -> I
     """Yield each job's outcome under a progress bar. Without jobs, the model is not even loaded."""
     if not jobs:
         return
-    from tqdm import tqdm
-
     from csd_basicsr.inference.batch import run_jobs
-    from csd_basicsr.inference.engines import is_small_job
-    from csd_basicsr.inference.enhancer import Enhancer
 
-    limit_kernel_caches()
-    enhancer = Enhancer(
-        models,
-        strength=flags.strength,
-        device=flags.device,
-        full_precision=flags.full_precision,
-        tile=flags.tile,
-        network_type=flags.network_type,
-        quick_start=is_small_job([job.source for job in jobs]),
-    )
-    hide_bar = True if len(jobs) == 1 else None  # None hides it unless there is a terminal
-    yield from tqdm(run_jobs(enhancer, jobs), total=len(jobs), unit="file", disable=hide_bar)
-
-
-def _nothing_found(inputs: list[Path], found: Found) -> str:
-    names = ", ".join(map(str, inputs))
-    if found.results or found.changed_results:
-        return f"Found no photo or video in {names}, but for our own results."
-    return f"Found no photo or video in {names}."
+    enhancer = load_enhancer(models, flags, [job.source for job in jobs])
+    yield from with_progress(run_jobs(enhancer, jobs), len(jobs))
 
 
 def _print_summary(tally: Tally, output: Path, skip_fine: bool, found: Found) -> None:
-    print(f"Enhanced {_count_files(tally.statuses['brightened'])} into {_printable(output)}")
+    print(f"Enhanced {count_files(tally.statuses['brightened'])} into {printable(output)}")
     if fine := tally.statuses["fine"]:
         ending = ", left out" if skip_fine else ""
-        print(f"Already fine: {_count_files(fine)}{ending}.")
+        print(f"Already fine: {count_files(fine)}{ending}.")
     if done := tally.statuses["done"]:
-        print(f"Left {_count_files(done)} whose result is there already; --overwrite makes it again.")
-    if found.not_pictures:
-        print(f"Skipped {_count_files(len(found.not_pictures))} of other kinds.")
-    if found.results:
-        print(f"Skipped {_count_files(len(found.results))} that we wrote earlier.")
-    if found.changed_results:
-        heading = "Skipped these files, which have the names of our earlier results, but were changed since:"
-        print(listing(heading, sorted(map(_printable, found.changed_results))))
+        print(f"Left {count_files(done)} whose result is there already; --overwrite makes it again.")
+    print_skipped(found)
     if tally.left_out:
-        losses = [f"{name} ({_count_files(count)})" for name, count in tally.left_out.most_common()]
+        losses = [f"{name} ({count_files(count)})" for name, count in tally.left_out.most_common()]
         print(f"Not kept: {', '.join(losses)}.")
-
-
-def _printable(path: Path) -> str:
-    """Return the path with its control characters and undecodable bytes spelled out as escapes."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in str(path))
-
-
-def _count_files(number: int) -> str:
-    return "1 file" if number == 1 else f"{number} files"

@@ -7,13 +7,20 @@ import numpy as np
 from csd_basicsr.geometry.canvas import MOSTLY, picture_weights
 from csd_basicsr.media.pixels import Pixels, colours_of, has_alpha, resized, to_float
 
-FINE_CHANGE = 1.5  # a file that the model would change by fewer grey levels is fine as it is
-FINE_SAMPLE_CHANGE = FINE_CHANGE / 2  # a sample that changes by less speaks for its whole picture
-
 MEASURED_PIXELS = 250_000
 SAMPLED_PIXELS = 120_000
 SMALLEST_SAMPLE_STEP = 3  # a denser sample would save little
 SMALLEST_SAMPLE_SIDE = 100
+
+
+def is_fine(change: float, min_change: float, scale: int) -> bool:
+    """Say whether a picture that a model changes by so many grey levels, and enlarges by `scale`, needs nothing."""
+    return change < min_change and scale == 1
+
+
+def is_clearly_fine(sample_change: float, min_change: float) -> bool:
+    """Say whether a sample changes so little that it speaks for its whole picture."""
+    return sample_change < min_change / 2
 
 
 def change_between(before: Pixels, after: Pixels) -> float:

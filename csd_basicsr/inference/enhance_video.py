@@ -10,7 +10,7 @@ from statistics import fmean
 import numpy as np
 from tqdm import tqdm
 
-from csd_basicsr.inference.change import FINE_CHANGE, FINE_SAMPLE_CHANGE, change_between, sample_of
+from csd_basicsr.inference.change import change_between, is_clearly_fine, is_fine, sample_of
 from csd_basicsr.inference.claims import Claim
 from csd_basicsr.inference.enhancer import Enhancer
 from csd_basicsr.inference.outcomes import Outcome
@@ -34,35 +34,35 @@ def enhance_video(enhancer: Enhancer, claim: Claim, source_format: VideoFormat) 
     target = job.target_format if isinstance(job.target_format, VideoFormat) else source_format
     may_stay_unchanged = target is source_format or job.options.skip_fine
 
-    if may_stay_unchanged:
-        change = _change_of_samples(enhancer, claim)
-        if change is not None and change < FINE_SAMPLE_CHANGE:
+    if may_stay_unchanged and not claim.needs_comparison:
+        change = fine_by_samples(enhancer, job.source, job.options.min_change)
+        if change is not None:
             return claim.finish_unchanged(change)
 
     changes = _changes_while_fine(enhancer, claim)
-    is_fine = _is_fine(enhancer, changes[-1])
-    if is_fine and may_stay_unchanged:
+    needs_nothing = is_fine(changes[-1], job.options.min_change, enhancer.scale)
+    if needs_nothing and may_stay_unchanged:
         return claim.finish_unchanged(_mean_change(changes))
     if not claim.needs_result:  # only its comparison was missing
-        return claim.finish_written(changes[-1], is_fine)
+        return claim.finish_written(changes[-1], needs_nothing)
 
     change, left_out = _write_result(enhancer, claim, target)
-    return claim.finish_written(change, is_fine, left_out)
+    return claim.finish_written(change, needs_nothing, left_out)
 
 
-def _change_of_samples(enhancer: Enhancer, claim: Claim) -> float | None:
+def fine_by_samples(enhancer: Enhancer, clip: Path, min_change: float) -> float | None:
     """Return the mean change of a sample of each frame, or None as soon as samples cannot show that all are fine."""
-    if claim.needs_comparison or not enhancer.acts_on_light:
+    if not enhancer.acts_on_light:
         return None
     enhance_steadily = enhancer.for_video()
     changes = []
-    with _reading(claim.job.source) as (_, frames):
+    with _reading(clip) as (_, frames):
         for frame in frames:
             sample = sample_of(frame.rgb)
             if sample is None:
                 return None
             change = change_between(sample, _enhance_frame(enhance_steadily, frame._replace(rgb=sample)))
-            if change >= FINE_SAMPLE_CHANGE:
+            if not is_clearly_fine(change, min_change):
                 return None
             changes.append(change)
     return _mean_change(changes)
@@ -74,21 +74,20 @@ def _changes_while_fine(enhancer: Enhancer, claim: Claim) -> list[float]:
     If the claim needs a comparison, it gets one of the clip's first frame.
     """
     changes = []
-    with _enhancing(enhancer, claim.job.source) as (_, frames):
+    with enhancing_clip(enhancer, claim.job.source) as (_, frames):
         first, first_result = next(frames)
         for frame, result in chain([(first, first_result)], frames):
             changes.append(change_between(frame.rgb, result))
-            if not _is_fine(enhancer, changes[-1]):
+            if not is_fine(changes[-1], claim.job.options.min_change, enhancer.scale):
                 break
     if claim.needs_comparison:
-        quarter_turns = round(first.original.rotation / 90)
-        claim.comparison = side_by_side(np.rot90(first.rgb, quarter_turns), np.rot90(first_result, quarter_turns))
+        claim.comparison = side_by_side(as_played(first.rgb, first), as_played(first_result, first))
     return changes
 
 
 def _write_result(enhancer: Enhancer, claim: Claim, target: VideoFormat) -> tuple[float, set[str]]:
     """Enhance and encode every frame. Return the mean change, and the names of what the result lacks."""
-    with _enhancing(enhancer, claim.job.source) as (clip, frames), claim.writing_result() as file:
+    with enhancing_clip(enhancer, claim.job.source) as (clip, frames), claim.writing_result() as file:
         first, first_result = next(frames)
         with (
             writing_video(file, target, clip, first.original, first_result.shape) as writer,
@@ -105,8 +104,9 @@ def _write_result(enhancer: Enhancer, claim: Claim, target: VideoFormat) -> tupl
     return _mean_change(changes), clip.left_out
 
 
-def _is_fine(enhancer: Enhancer, change: float) -> bool:
-    return change < FINE_CHANGE and enhancer.scale == 1
+def as_played(pixels: Pixels, frame: DecodedFrame) -> Pixels:
+    """Turn a frame's pixels, or its result, as a player would."""
+    return np.rot90(pixels, round(frame.original.rotation / 90))
 
 
 def _mean_change(changes: list[float]) -> float:
@@ -114,7 +114,7 @@ def _mean_change(changes: list[float]) -> float:
 
 
 @contextmanager
-def _enhancing(enhancer: Enhancer, path: Path) -> Iterator[tuple[VideoReader, EnhancedFrames]]:
+def enhancing_clip(enhancer: Enhancer, path: Path) -> Iterator[tuple[VideoReader, EnhancedFrames]]:
     """Open a clip, and yield it with its frames, which are enhanced as they are asked for."""
     with _reading(path) as (clip, frames):
         enhance_steadily = enhancer.for_video()

@@ -8,6 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from csd_basicsr.inference.file_lists import ListedPath
 from csd_basicsr.inference.naming import file_id
 from csd_basicsr.inference.origin import RESULT
 from csd_basicsr.media.formats import REFUSAL_BY_SUFFIX, format_named
@@ -23,6 +24,7 @@ class Input(NamedTuple):
 
     path: Path
     root: Path  # where the search began: the same path, or the part of the pattern before its first wildcard
+    name: Path | None = None  # a file's name in the output, if a list gives one
 
 
 @dataclass
@@ -37,7 +39,7 @@ class Found:
     changed_results: set[Path] = field(default_factory=set)  # or other files that have taken their names
 
 
-def find_pictures(given: Sequence[Path], output: Path) -> Found:
+def find_pictures(given: Sequence[Path | ListedPath], output: Path) -> Found:
     """Find each file once. Among several inputs, a folder keeps its own name."""
     found = Found()
     files = {}
@@ -72,7 +74,7 @@ def find_pictures(given: Sequence[Path], output: Path) -> Found:
             elif is_folder:
                 found.pictures[file] = prefix / file.relative_to(each.path)
             else:
-                found.pictures[file] = Path(file.name)
+                found.pictures[file] = each.name or Path(file.name)
     return found
 
 
@@ -85,8 +87,10 @@ def mark_if_searched(output: Path, inputs: Sequence[Input]) -> None:
         (output / RESULTS_MARKER).touch()
 
 
-def _matches(given: Path) -> list[Input]:
+def _matches(given: Path | ListedPath) -> list[Input]:
     """Return what a pattern matches, or else the path itself. Windows' shells leave patterns to the program."""
+    if isinstance(given, ListedPath):
+        return [Input(given.path, root=given.path, name=given.name)]
     names = [] if given.exists() else glob.glob(str(given), recursive=True)  # noqa: PTH207
     if not names:
         return [Input(given, root=given)]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.inference.companions import Companions
+from csd_basicsr.inference.file_lists import ListedPath
 from csd_basicsr.inference.finding import Found, find_pictures, mark_if_searched
 from csd_basicsr.inference.naming import (
     FileId,
@@ -41,6 +42,7 @@ class JobOptions(NamedTuple):
     """What a command asks of every file. Apart from `settings`, these are flags of `basicsr enhance`."""
 
     settings: dict[str, object]  # all that decides a result, beside its input and its name
+    min_change: float
     overwrite: bool = False
     compare: bool = False
     skip_fine: bool = False
@@ -137,12 +139,13 @@ def new_output_folder() -> Iterator[Path]:
             folder.rmdir()
 
 
-def make_plan(inputs: Sequence[Path], output: Path, options: JobOptions) -> Plan:
+def make_plan(inputs: Sequence[Path | ListedPath], output: Path, options: JobOptions) -> Plan:
     """Find the photos and clips among the inputs, name their results, and see which of those are still to be made."""
     is_one_file = _is_one_file(output)
     found = find_pictures(inputs, output)
     plan = Plan(found)
-    sources = _refuse_unreadable(plan)
+    plan.settled.extend(refusals_among(found))
+    sources = readable_among(found)
 
     taken_names: set[str] = set()
     if is_one_file:
@@ -179,17 +182,18 @@ def make_plan(inputs: Sequence[Path], output: Path, options: JobOptions) -> Plan
     return plan
 
 
-def _refuse_unreadable(plan: Plan) -> dict[Path, Path]:
-    """Settle the inputs that are missing, or in a format that we refuse. Return the rest, each with its name."""
-    for path, problem in plan.found.problems:
-        plan.refuse(path, problem)
-    readable = {}
-    for source, name in plan.found.pictures.items():
+def refusals_among(found: Found) -> list[Outcome]:
+    """Return the outcomes of the inputs that are missing, or in a format that we refuse."""
+    problems = list(found.problems)
+    for source in found.pictures:
         if refusal := REFUSAL_BY_SUFFIX.get(source.suffix.lower()):
-            plan.refuse(source, refusal)
-        else:
-            readable[source] = name
-    return readable
+            problems.append((source, refusal))
+    return [Outcome(source, "failed", problem=problem) for source, problem in problems]
+
+
+def readable_among(found: Found) -> dict[Path, Path]:
+    """Return the other photos and clips, each with its name in the output."""
+    return {source: name for source, name in found.pictures.items() if source.suffix.lower() not in REFUSAL_BY_SUFFIX}
 
 
 def _companions_by_source(

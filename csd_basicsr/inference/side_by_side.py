@@ -18,15 +18,15 @@ def side_by_side(before: Pixels, after: Pixels, profile: bytes | None = None) ->
     right = shrunk(after, LONGEST_SIDE)
     height, width = right.shape[:2]
     left = resized(before, height, width)
-    both = np.hstack([_opaque_bytes(left), _opaque_bytes(right)])
+    both = np.hstack([cv2.convertScaleAbs(opaque(half), alpha=255) for half in (left, right)])
     file = io.BytesIO()
     Image.fromarray(both).save(file, "JPEG", quality=JPEG_QUALITY, icc_profile=profile)
     return file.getvalue()
 
 
-def _opaque_bytes(pixels: Pixels) -> Pixels:
-    """Return the picture in 8 bits, with grey behind whatever is transparent."""
+def opaque(pixels: Pixels) -> Pixels:
+    """Return the picture as floats in 0..1, with grey behind whatever is transparent."""
     floats = to_float(pixels)
     if has_alpha(floats):
         floats = on_background(floats, BACKGROUND_GREY)
-    return cv2.convertScaleAbs(floats.clip(0, 1), alpha=255)
+    return floats.clip(0, 1)

@@ -1,6 +1,5 @@
 """The worst images of a data set, with their pictures ready to embed."""
 
-import base64
 import math
 from collections import defaultdict
 from pathlib import Path, PurePath
@@ -12,6 +11,7 @@ from csd_basicsr.errors import CSDError
 from csd_basicsr.media.bit_depth import ALL_BITS, SENSOR_BITS, with_all_bits
 from csd_basicsr.media.pixels import Pixels, shrunk, to_bytes
 from csd_basicsr.report.grouping import DataSet, Method
+from csd_basicsr.report.templates import data_url
 from csd_basicsr.report.zoom import Region, contact_sheet, most_detailed
 from csd_basicsr.runs.checksums import has_checksum
 from csd_basicsr.runs.records import RunRecord
@@ -150,7 +150,7 @@ class Gallery:
                 captioned.append(("Reference", reference))
             region = self._zoom_region(name, [pixels for _, pixels in captioned])
             crops = [(caption, region.cut_from(pixels)) for caption, pixels in captioned]
-            zoomed = _data_url("png", contact_sheet(crops))
+            zoomed = data_url("png", contact_sheet(crops))
         return GalleryRow(name, _jpeg_url(dark), _jpeg_url(reference), results, region, zoomed)
 
     def _zoom_region(self, name: str, pictures: list[Pixels]) -> Region:
@@ -243,8 +243,4 @@ def _jpeg_url(pixels: Pixels | None) -> str | None:
         return None
     small = shrunk(pixels, LONGEST_SIDE)
     _, jpeg = cv2.imencode(".jpg", small, (cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY))
-    return _data_url("jpeg", jpeg.tobytes())
-
-
-def _data_url(image_format: str, content: bytes) -> str:
-    return f"data:image/{image_format};base64,{base64.b64encode(content).decode()}"
+    return data_url("jpeg", jpeg.tobytes())

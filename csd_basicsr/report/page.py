@@ -1,13 +1,11 @@
 """Filling in `page.html` with the table, the curves and the galleries."""
 
-from importlib.resources import files
 from pathlib import Path
-
-from jinja2 import Environment, StrictUndefined, Template
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.report import curves, grouping, markup, tables
 from csd_basicsr.report.gallery import Gallery, Zooms
+from csd_basicsr.report.templates import render
 from csd_basicsr.runs.records import read_runs
 
 
@@ -21,7 +19,8 @@ def render_report(folders: list[Path], zooms: Zooms) -> str:
 
     metric_titles = tables.metric_titles(data_sets)
     columns = tables.table_columns(methods, data_sets, metric_titles)
-    return _template().render(
+    return render(
+        "page.html",
         runs=runs,
         columns=columns,
         group_spans=tables.group_spans(columns),
@@ -41,9 +40,3 @@ def _check_zooms(zooms: Zooms, galleries: list[Gallery]) -> None:
     unknown = sorted(zooms.keys() - image_names)
     if unknown:
         raise CSDError(f"--zoom names {', '.join(unknown)}, which is in none of the data sets.")
-
-
-def _template() -> Template:
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    source = files(__package__).joinpath("page.html").read_text("utf-8")
-    return environment.from_string(source)

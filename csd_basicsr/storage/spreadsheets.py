@@ -36,7 +36,7 @@ def read_table(file: Path, columns: Sequence[str]) -> list[Row]:
 
     The delimiter is whichever one gives such a row. Titles above the header and other columns are ignored.
     """
-    text = _text_of(file)
+    text = read_text(file)
     for delimiter in DELIMITERS:
         rows = _filled_rows(file, text, delimiter)
         for index, (_, cells) in enumerate(rows):
@@ -58,7 +58,7 @@ def read_list(file: Path, known: Container[str] = ()) -> list[str]:
     def is_title(entry: str) -> bool:
         return not _names_a_file(entry) and entry not in known
 
-    lines = [_first_cell(line) for line in _text_of(file).splitlines()]
+    lines = [_first_cell(line) for line in read_text(file).splitlines()]
     entries = [line for line in lines if line and not DELIMITER_LINE.fullmatch(line)]
     below_titles = list(dropwhile(is_title, entries))
     if below_titles and all(_names_a_file(entry) for entry in below_titles):
@@ -66,7 +66,7 @@ def read_list(file: Path, known: Container[str] = ()) -> list[str]:
     return entries  # the names have no extensions, so a title cannot be told from them
 
 
-def _text_of(file: Path) -> str:
+def read_text(file: Path) -> str:
     """Read a text file in whichever of the usual encodings fits it best."""
     if file.suffix.lower() in WORKBOOKS:
         raise CSDError(f"{file} is a workbook. Save its sheet as CSV.")

@@ -30,7 +30,7 @@ pillow_heif.register_heif_opener()
 
 @pytest.fixture
 def enhanced(basicsr, monkeypatch):
-    monkeypatch.setattr("csd_basicsr.inference.enhance_image.FINE_CHANGE", 0)  # so that every file meets its encoder
+    monkeypatch.setattr("csd_basicsr.cli.enhance.DEFAULT_MIN_CHANGE", 0)  # so that every file meets its encoder
 
     def enhance(name):
         basicsr("enhance", name, "-o", "out", "--full-precision")

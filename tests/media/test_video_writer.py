@@ -17,7 +17,7 @@ CHART = np.tile(PATCHES.repeat(32, axis=0), (48, 1, 1))
 
 @pytest.fixture
 def passed_through(basicsr, unchanging, monkeypatch):
-    monkeypatch.setattr("csd_basicsr.inference.enhance_video.FINE_CHANGE", 0)  # or it would be copied
+    monkeypatch.setattr("csd_basicsr.cli.enhance.DEFAULT_MIN_CHANGE", 0)  # or it would be copied
 
     def run(name, status=0):
         outcome = basicsr("enhance", name, "-o", "out", "--model", unchanging, status=status)

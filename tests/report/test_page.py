@@ -25,18 +25,6 @@ def runs(basicsr, lol):
     return "results/run", f"results/{NASTY}"
 
 
-@pytest.fixture
-def page():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
-        yield browser.new_page(offline=True, viewport={"width": 1280, "height": 900})
-        browser.close()
-
-
 def test_the_page_in_a_browser(runs, basicsr, page):
     basicsr("report", *runs, "-o", "out/report.html")
     surprises = []
