@@ -1,4 +1,8 @@
-"""Importing the modules and files that an option file lists under `plugins`, or a command after `--plugin`."""
+"""Importing the modules and files that an option file lists under `plugins`, or a command after `--plugin`.
+
+Their source is kept as it was imported, so that a run can record the code that made it. `plugin.py` is about something
+else: how this package joins BasicSR.
+"""
 
 import os
 import site
@@ -16,7 +20,7 @@ type Code = dict[str, bytes]  # source files by their place among the modules, s
 
 # Each plugin's code as it was when Python read it, since a file may be edited while a run is starting.
 _IMPORTED_CODE: dict[ModuleType, Code] = {}
-_LOADED_WITH_PLUGINS: set[str] = set()  # the names in sys.modules once the latest plugin was imported
+_MODULES_AFTER_LAST_PLUGIN: set[str] = set()  # all the names in sys.modules at that time
 
 
 def import_plugin(plugin: str) -> str | None:
@@ -49,7 +53,7 @@ def code_in_use(plugins: list[str]) -> Code:
     code = _read_code(filter(_is_user_module, basicsr_modules))
     if plugins:
         # A plugin may import more of the user's modules from inside its functions.
-        loaded_later = sys.modules.keys() - _LOADED_WITH_PLUGINS
+        loaded_later = sys.modules.keys() - _MODULES_AFTER_LAST_PLUGIN
         code |= _read_code(filter(_is_user_module, loaded_later))
     for plugin in plugins:
         module = sys.modules[_module_name(plugin)]
@@ -72,8 +76,8 @@ def _remember_code(plugin: ModuleType, newly_loaded: set[str]) -> None:
         package = _package_of(plugin.__name__)
         names = [name for name in newly_loaded if _package_of(name) == package or _is_user_module(name)]
         _IMPORTED_CODE[plugin] = _read_code([plugin.__name__, *names])
-    _LOADED_WITH_PLUGINS.clear()
-    _LOADED_WITH_PLUGINS.update(sys.modules)
+    _MODULES_AFTER_LAST_PLUGIN.clear()
+    _MODULES_AFTER_LAST_PLUGIN.update(sys.modules)
 
 
 def _read_code(module_names: Iterable[str]) -> Code:

@@ -295,3 +295,17 @@ class LikeRealESRGANModel(SRModel):
         self.is_train = False
         super().nondist_validation(*arguments)
         self.is_train = True
+
+
+@LOSS_REGISTRY.register()
+class PartsLoss(nn.Module):
+    """Is zero only if it gets the illumination and the reflectance of which the result is the quotient."""
+
+    def forward(self, illumination, pred, reflectance):
+        return (reflectance / illumination - (2 * pred - 1)).abs().mean()
+
+
+@LOSS_REGISTRY.register()
+class ChannelCountLoss(nn.Module):
+    def forward(self, illumination):
+        return 0 * illumination.mean() + illumination.shape[1]

@@ -1,4 +1,4 @@
-"""What a camera, and whoever passes its picture on, does to a clean scene. Images are float BGR in 0..1."""
+"""Simulated sensor noise and JPEG, and drawn lamps, time stamps and bars. Images are float BGR in 0..1."""
 
 import math
 import random
@@ -53,6 +53,7 @@ def with_stamp(crop: Crop) -> Crop:
     """Draw what looks like a line of white text in the thumbnail. It teaches that a time stamp changes no exposure."""
     thumbnail = crop.thumbnail.copy()
     side = len(thumbnail)
+    # The line is a few of the thumbnail's cells high, and lies near its top or its bottom.
     band_top = random.choice((0, side - STAMP_BAND))
     top = band_top + random.randint(0, 4)
     left = random.randint(0, side * 2 // 3)

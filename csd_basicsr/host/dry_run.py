@@ -11,7 +11,7 @@ from basicsr.utils import get_root_logger
 
 from csd_basicsr.host import legacy_weights
 from csd_basicsr.host.distributed import Ranks
-from csd_basicsr.host.misfits import naming_gpu
+from csd_basicsr.host.misfits import explaining_gpu_errors
 from csd_basicsr.host.model import hosted
 from csd_basicsr.host.options.request import RunRequest, read_options, runtime_options
 from csd_basicsr.host.patches import patched
@@ -37,7 +37,7 @@ def try_test(test: RunRequest) -> dict[str, Any]:
     opt = runtime_options(options, test, Ranks())
     with _as_in_a_run():
         datasets = [build_checked_dataset(section) for section in opt["datasets"].values()]
-        with naming_gpu(opt):
+        with explaining_gpu_errors(opt):
             model = hosted(opt["model_type"])(deepcopy(opt))
             try_validation_sets(model, datasets)
     return options

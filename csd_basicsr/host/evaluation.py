@@ -17,7 +17,7 @@ ENSEMBLE_SIZE = 8  # four quarter turns, each also mirrored
 HEIGHT_AND_WIDTH = (-2, -1)
 
 
-def fitted_network(model: SRModel) -> AbstractContextManager[None]:
+def with_padding_or_tiles(model: SRModel) -> AbstractContextManager[None]:
     """Within a `with` block, have the model test a network that takes any size, by tiles if `val:tile` is set.
 
     A model with a test of its own may do anything with its network, so that network is left alone.

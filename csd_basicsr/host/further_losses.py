@@ -1,4 +1,4 @@
-"""Losses under `*_opt` keys that a model does not read itself. Each is a term on the result."""
+"""Losses under `*_opt` keys that a model does not read itself. Each is one more term of its objective."""
 
 import inspect
 from typing import Any
@@ -16,16 +16,16 @@ def further_keys(model: type, train: dict[str, Any]) -> list[str]:
         return []
     declared_keys = model_rules(model, "train").model_fields
     other_keys = train.keys() - guessed_model_keys(model, "train").union(declared_keys)
-    return sorted(key for key in other_keys if key.endswith("_opt") and compares_images(train[key]))
+    return sorted(key for key in other_keys if key.endswith("_opt") and suits_any_key(train[key]))
 
 
-def compares_images(section: object) -> bool:
-    """Say whether a section of options builds a loss on pictures, and not one on a discriminator's scores."""
+def suits_any_key(section: object) -> bool:
+    """Say whether a section of options builds a loss that may stand under any key, as an adversarial one may not."""
     if not isinstance(section, dict):
         return False
     name = str(section.get("type"))
     if name not in LOSS_REGISTRY:
         return True  # so that the option check goes on to name the unknown type
     loss = LOSS_REGISTRY.get(name)
-    is_gan_loss = inspect.isclass(loss) and issubclass(loss, GANLoss)
-    return getattr(loss, "compares_images", not is_gan_loss)
+    is_stock_gan_loss = inspect.isclass(loss) and issubclass(loss, GANLoss)
+    return not getattr(loss, "needs_own_key", is_stock_gan_loss)

@@ -12,7 +12,8 @@ from torch import Tensor, nn
 from csd_basicsr.errors import CSDError
 from csd_basicsr.host.signatures import signature_of
 
-OFFERED_NAMES = "lq", "gt"  # as BasicSR's models call the dark input and the reference
+PART_NAMES = "illumination", "reflectance"  # of the decomposition, which only our models have
+OFFERED_NAMES = "lq", "gt", *PART_NAMES  # the first two are BasicSR's names for the dark input and the reference
 TARGET_NAMES = "gt", "target", "reference"
 
 type Terms = tuple[Tensor | None, Tensor | None]  # as a perceptual loss returns them: content and style
@@ -29,6 +30,11 @@ def offered_by(model: object) -> dict[str, object]:
     return {name: getattr(model, name) for name in OFFERED_NAMES if hasattr(model, name)}
 
 
+def asks_for_parts(loss: nn.Module) -> bool:
+    """Say whether a loss names the illumination or the reflectance, so that the network must give those too."""
+    return any(name in PART_NAMES for name in signature_of(loss.forward).parameters)
+
+
 def with_target(named: Mapping[str, object], target: object) -> dict[str, object]:
     """Add the names under which a loss may ask for the picture that the result should match."""
     return {**named, **dict.fromkeys(TARGET_NAMES, target)}
@@ -42,7 +48,8 @@ def arguments_for(loss: nn.Module, usual: Sequence[object], named: Mapping[str, 
     # A tensor that the loss gets by name is not passed a second time by position.
     result, *others = usual
     named_tensors = [value for value in values.values() if isinstance(value, Tensor)]
-    remaining = [result]
+    parts = [values[name] for name in PART_NAMES if name in values]
+    remaining = [] if any(result is part for part in parts) else [result]
     for argument in others:
         if not any(argument is tensor for tensor in named_tensors):
             remaining.append(argument)
@@ -50,6 +57,8 @@ def arguments_for(loss: nn.Module, usual: Sequence[object], named: Mapping[str, 
     for position, (name, parameter) in enumerate(signature.parameters.items()):
         if name in values or parameter.kind is Parameter.VAR_KEYWORD:
             continue
+        if name in PART_NAMES:
+            raise CSDError(f"{type(loss).__name__}.forward asks for the {name}, which only a CSD model gives.")
         if parameter.kind is Parameter.VAR_POSITIONAL:
             values[name] = tuple(remaining)
             remaining = []
@@ -60,7 +69,7 @@ def arguments_for(loss: nn.Module, usual: Sequence[object], named: Mapping[str, 
                 f"{type(loss).__name__}.forward has a parameter `{name}`, for which there is nothing to give. "
                 "Call it `lq` for the dark input, or `gt` for the reference."
             )
-    if remaining and remaining[0] is result:
+    if remaining and remaining[0] is result and not parts:
         raise CSDError(f"{type(loss).__name__}.forward has no parameter for the result. Add one, such as `pred`.")
     return BoundArguments(signature, values)
 

@@ -22,7 +22,7 @@ def measure(options: MetricOptions, images: dict[str, Pixels], dark: Pixels | No
     `images` has BasicSR's `img`, the result, and `img2`, the reference. They are in 8-bit BGR, as is the `dark` input.
     """
     traits = traits_of(options["type"])
-    if traits.needs_picture and _is_blank(images.get("img2")):
+    if traits.undefined_on_blank and _is_blank(images.get("img2")):
         return math.nan
     pictures = {**images, "lq": dark} if traits.needs_input else images
     arguments = {key: value for key, value in options.items() if key != "better"}

@@ -23,7 +23,7 @@ class MetricTraits(NamedTuple):
     undefined_on: tuple[type[Exception], ...] = ()  # the errors which mean that an image has no score
     needs_input: bool = False  # whether it takes the dark input, as `lq`
     load: Callable[[dict[str, Any]], object] = _load_nothing  # loads its weights, so that a run fails at its start
-    needs_picture: bool = False  # whether it is undefined for a reference that is all black or all white
+    undefined_on_blank: bool = False  # whether it is undefined for a reference that is all black or all white
 
 
 TRAITS: dict[str, MetricTraits] = {}
@@ -52,7 +52,7 @@ def traits_of(name: str) -> MetricTraits:
         needs_reference=reference is not None and reference.default is reference.empty,
         convention=lambda _options: f"{name}, given the result clamped and rounded to 8 bits",
         needs_input="lq" in parameters,
-        needs_picture="psnr" in words,
+        undefined_on_blank="psnr" in words,
     )
 
 

@@ -40,7 +40,7 @@ def _package(module_name: str) -> str:
 
 
 @contextmanager
-def naming_gpu(opt: dict[str, Any]) -> Iterator[None]:
+def explaining_gpu_errors(opt: dict[str, Any]) -> Iterator[None]:
     """Explain an error that comes from using CUDA in a run without a GPU, as Real-ESRGAN's models always do."""
     try:
         yield
@@ -63,7 +63,7 @@ def _module_of(frame: FrameType) -> str:
 
 
 @contextmanager
-def naming_misfits(model: BaseModel, data_set: str) -> Iterator[None]:
+def explaining_misfits(model: BaseModel, data_set: str) -> Iterator[None]:
     """Watch the model work on one batch of the data set, and explain an error if its cause can be found."""
     with _unfinished_calls(model) as unfinished:
         try:

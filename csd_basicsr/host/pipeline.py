@@ -23,7 +23,7 @@ from csd_basicsr.host.lineage_record import record_lineage
 from csd_basicsr.host.loader import build_train_loader, stop_workers
 from csd_basicsr.host.logs import LazyWriter, RunLog, record_run
 from csd_basicsr.host.metric_traits import convention_of
-from csd_basicsr.host.misfits import naming_gpu
+from csd_basicsr.host.misfits import explaining_gpu_errors
 from csd_basicsr.host.model import HostModel, hosted
 from csd_basicsr.host.options.request import RunRequest, read_options, runtime_options, usable_gpus
 from csd_basicsr.host.patches import patched
@@ -80,7 +80,7 @@ class TrainingData(NamedTuple):
 class Pipeline:
     """One run. `patches.py` puts its methods in place of the functions that BasicSR's two pipelines call."""
 
-    options: dict[str, Any]  # as the user gave them
+    given_options: dict[str, Any]  # as the user gave them
     opt: dict[str, Any]  # with what this machine and this run add
     state: dict[str, Any] | None  # the training state to resume from
     ranks: Ranks
@@ -101,8 +101,8 @@ class Pipeline:
             open_run_folder(self.opt, self.done)
             log_file = self.log.open_file(self.opt)
             self.cleanup.callback(log_file.close)
-            record_run(self.options, self.opt, self.wandb_id)
-            record_lineage(self.options, self.opt, self.done)
+            record_run(self.given_options, self.opt, self.wandb_id)
+            record_lineage(self.given_options, self.opt, self.done)
         self.has_begun = True
 
     # For both pipelines.
@@ -210,8 +210,8 @@ def _started(flags: Namespace, is_train: bool) -> Iterator[Pipeline]:
         with (
             patched("pipeline", pipeline),
             patched("weights", legacy_weights),
-            _naming_memory(is_train),
-            naming_gpu(opt),
+            _explaining_memory_errors(is_train),
+            explaining_gpu_errors(opt),
         ):
             yield pipeline
 
@@ -230,7 +230,7 @@ def _seed_run(opt: dict[str, Any], ranks: Ranks) -> None:
 
 
 @contextmanager
-def _naming_memory(is_train: bool) -> Iterator[None]:
+def _explaining_memory_errors(is_train: bool) -> Iterator[None]:
     """Turn running out of memory into a message that says which options to lower."""
     try:
         yield

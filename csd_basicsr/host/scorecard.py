@@ -1,16 +1,18 @@
 """The way of one image through BasicSR's validation loop, from the loader to its scores.
 
-The loop keeps only each metric's mean, so we join it at four points to keep a record of each image. In outline:
+The loop keeps only each metric's mean, so we join it at four points to keep a record of each image. It is
+`nondist_validation` in BasicSR's `models/sr_model.py`. In outline:
 
     for batch in loader:                  # 1. `RecordingLoader` names the image and starts its record
         model.feed_data(batch)
         model.test()                      # 2. `ImageOverrides.test` times the result and checks it
-        pictures = model.get_current_visuals()
+        pictures = model.get_current_visuals()    # which the loop clamps, and rounds to 8 bits
         imwrite(result, path)             # 3. `Scorecard.save_picture` notes where it went
         calculate_metric(pictures, ...)   # 4. `Scorecard.score` notes each score
 
-The last two are functions and not methods, so `patches.py` replaces them. `validation.py` starts the loop, and
-afterwards writes the records.
+The last two are functions and not methods, so `patches.py` replaces them. `test` uses the EMA weights, if there
+are any. `validation.py` starts the loop. Afterwards it takes each mean again, from the finite scores in the records,
+and writes those.
 """
 
 import time

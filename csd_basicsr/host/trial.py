@@ -15,10 +15,10 @@ from torch.utils.data import default_collate
 
 from csd_basicsr.errors import CSDError
 from csd_basicsr.foreign.probing import scale_of
-from csd_basicsr.host.evaluation import fitted_network, self_ensemble
+from csd_basicsr.host.evaluation import self_ensemble, with_padding_or_tiles
 from csd_basicsr.host.loss_inputs import takes_target
 from csd_basicsr.host.metric_traits import traits_of
-from csd_basicsr.host.misfits import is_from_plugin, naming_misfits, result_misfit
+from csd_basicsr.host.misfits import explaining_misfits, is_from_plugin, result_misfit
 from csd_basicsr.host.model import HostModel
 from csd_basicsr.host.model_parts import losses_of, networks_of
 from csd_basicsr.host.scorecard import Batch
@@ -35,7 +35,7 @@ CORNER_FRAMES = 7
 def first_step(model: HostModel) -> Iterator[None]:
     """Explain a misfit in the first training step. Watching the real step costs no time and changes no weight."""
     data_set = f"the training set {model.opt['datasets']['train']['name']}"
-    with naming_misfits(model, data_set):
+    with explaining_misfits(model, data_set):
         yield
     # A result of one channel raises no error, since the losses broadcast it. A plugin may mean to have one.
     loss_classes = [type(loss) for loss in losses_of(model).values()]
@@ -77,7 +77,7 @@ def _try_sample(model: HostModel, batch: Batch, data_set: str) -> None:
         tested = _test(_stand_in(model), _corner(batch))
     if tested is None or not scale_of(tested.lq, tested.output):
         tested = _stand_in(model)
-        with naming_misfits(tested, data_set):
+        with explaining_misfits(tested, data_set):
             _test(tested, batch)
 
     metrics = model.opt["val"].get("metrics") or {}
@@ -106,7 +106,7 @@ def _test(model: HostModel, batch: Batch) -> HostModel:
             model.feed_data(batch)
             model.test()
         return model
-    with without_tf32(), fitted_network(model):
+    with without_tf32(), with_padding_or_tiles(model):
         model.feed_data(batch)
         if model.opt["val"].get("self_ensemble"):
             self_ensemble(model, model.test)

@@ -19,7 +19,7 @@ from csd_basicsr.foreign.probing import title_of
 from csd_basicsr.host import clip_scores, ssim
 from csd_basicsr.host.best_scores import BestResults, read_best, update_best, write_best
 from csd_basicsr.host.cost import multiply_adds
-from csd_basicsr.host.evaluation import ENSEMBLE_SIZE, Padded, fitted_network
+from csd_basicsr.host.evaluation import ENSEMBLE_SIZE, Padded, with_padding_or_tiles
 from csd_basicsr.host.measuring import describe_metrics, mean_of
 from csd_basicsr.host.metric_traits import traits_of
 from csd_basicsr.host.patches import patched
@@ -123,7 +123,7 @@ class Validation(BaseModel):
 
         self.scorecard = Scorecard(metrics, self.run_folder)
         recording_loader = RecordingLoader(loader, self.scorecard)
-        with fitted_network(self), patched("validation", self.scorecard):
+        with with_padding_or_tiles(self), patched("validation", self.scorecard):
             self._run_validation_loop(ImageOverrides, recording_loader, current_iter, tb_logger, save_img)
 
     def _validate_clips(
@@ -142,6 +142,7 @@ class Validation(BaseModel):
     def _run_validation_loop(self, overrides: type, *arguments: object) -> None:
         """Call BasicSR's `validation`, which starts the model's loop, with the methods of `overrides` coming first."""
         model = with_overrides(self, overrides)
+        # This is `super().validation(...)`, with that model as its `self`.
         super(Validation, model).validation(*arguments)
 
     def _refuse_image_options(self) -> None:
@@ -156,20 +157,22 @@ class Validation(BaseModel):
         self.best_metric_results[dataset_name] |= remembered
 
     def _update_best_metric_result(self, dataset_name: str, metric: str, val: float, current_iter: int | str) -> None:
-        """Take a metric's mean from the loop, correct it, and compare it with the best so far."""
-        mean = val
-        image_scores = {}
-        if self.scorecard and self.scorecard.has_all_scores(metric):
-            image_scores = self.scorecard.scores_of(metric)
-            mean = mean_of(metric, self.scorecard.records)  # the loop's mean includes scores that are not finite
-            self.metric_results[metric] = mean  # which the loop logs next
-        mean = float(mean)
+        """Settle a metric's final mean, and compare it with the best so far. The loop calls this for each metric."""
+        mean, image_scores = self._final_mean(metric, val)
         self.mean_scores.setdefault(dataset_name, {})[metric] = mean
 
         best = self.best_metric_results[dataset_name][metric]
         is_as_good = update_best(best, mean, image_scores, current_iter)
         if self._chooses_best_checkpoint(dataset_name, metric):
             self.is_new_best = is_as_good
+
+    def _final_mean(self, metric: str, loops_mean: float) -> tuple[float, dict[str, float]]:
+        """Return the mean to report, and each image's score. The loop's own mean includes those that are not finite."""
+        if not self.scorecard or not self.scorecard.has_all_scores(metric):
+            return float(loops_mean), {}
+        mean = mean_of(metric, self.scorecard.records)
+        self.metric_results[metric] = mean  # which the loop logs next
+        return mean, self.scorecard.scores_of(metric)
 
     def _chooses_best_checkpoint(self, dataset_name: str, metric: str) -> bool:
         """Say whether this is `val:best_metric`, or else the first metric, on the first data set that has it."""

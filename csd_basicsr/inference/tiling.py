@@ -13,7 +13,7 @@ from csd_basicsr.geometry.borders import within_borders
 from csd_basicsr.geometry.canvas import without_black_canvas
 from csd_basicsr.geometry.padding import rounded_up
 from csd_basicsr.geometry.thumbnails import THUMBNAIL_SIDE, place_in, thumbnail
-from csd_basicsr.media.pixels import Pixels
+from csd_basicsr.media.pixels import Pixels, has_alpha
 from csd_basicsr.networks.description import Description
 
 SMALLEST_TILE = 32  # when memory runs out, tiles are halved down to this side
@@ -90,6 +90,8 @@ def run_in_tiles(runner: Runner, pixels: Pixels, dtype: np.dtype[Any], adjustmen
     area = within_borders(pixels) if description.has_map else (slice(0, height), slice(0, width))
     conditioning = _conditioning_for(runner, pixels[area], adjustments)
     result = np.empty((height * scale, width * scale, channels), dtype)
+    if has_alpha(result):
+        result[..., -1] = 0  # no tile fills it, and whatever the memory held could overflow in a later cast
 
     def run_tile(rows: Span, columns: Span) -> None:
         read = rows.read, columns.read

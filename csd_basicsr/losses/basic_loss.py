@@ -12,8 +12,6 @@ LOWEST_MEAN = 0.01  # results are not clamped, so their mean can reach zero
 class WeightedLoss(nn.Module):
     """A loss whose value is multiplied by `loss_weight`, as BasicSR's are."""
 
-    compares_images = True  # whether it suits any `*_opt` key, under which it gets the result and its target
-
     def __init__(self, loss_weight: float = 1.0) -> None:
         super().__init__()
         self.loss_weight = loss_weight
@@ -31,7 +29,7 @@ class CSDPixelLoss(WeightedLoss):
 class CSDIlluminationLoss(WeightedLoss):
     """The paper's illumination loss: smooth L1 between the illumination and the grey of the dark input."""
 
-    compares_images = False
+    needs_own_key = True  # so that a misspelt `illumination_opt` is named, and does not add the loss a second time
 
     def forward(self, illumination: Tensor, lq: Tensor) -> Tensor:
         return self.loss_weight * F.smooth_l1_loss(illumination, to_grey(lq))
@@ -41,7 +39,7 @@ class CSDIlluminationLoss(WeightedLoss):
 class CSDReconstructionLoss(WeightedLoss):
     """L1 between the dark input and reflectance times illumination. It joins the streams where no division does."""
 
-    compares_images = False
+    needs_own_key = True
 
     def forward(self, reflectance: Tensor, illumination: Tensor, lq: Tensor) -> Tensor:
         reconstruction = (reflectance + 1) / 2 * illumination

@@ -20,7 +20,7 @@ class CSDLeastSquaresGANLoss(WeightedLoss):
         relativistic: If false, a and b are the plain scores, and the generator minimises mean (b - 1)^2.
     """
 
-    compares_images = False
+    needs_own_key = True  # it takes a discriminator's scores
 
     def __init__(self, loss_weight: float = 1.0, relativistic: bool = True) -> None:
         super().__init__(loss_weight)

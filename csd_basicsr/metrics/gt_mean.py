@@ -23,7 +23,7 @@ def _mean_grey(bgr: Pixels) -> np.number:
     return cv2.cvtColor(bgr.astype(np.float32), cv2.COLOR_BGR2GRAY).mean()
 
 
-@register_metric(TRAITS._replace(needs_picture=True))
+@register_metric(TRAITS._replace(undefined_on_blank=True))
 def csd_psnr_gt_mean(img: Pixels, img2: Pixels, crop_border: int = 0, test_y_channel: bool = False) -> float:
     """Return BasicSR's PSNR of the result, once that is as bright as the reference."""
     return calculate_psnr(_as_bright_as(img, img2), img2, crop_border, test_y_channel=test_y_channel)

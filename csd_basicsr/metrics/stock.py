@@ -25,7 +25,7 @@ TRAITS["calculate_psnr"] = MetricTraits(
     better="higher",
     needs_reference=True,
     convention=convention,
-    needs_picture=True,
+    undefined_on_blank=True,
 )
 TRAITS["calculate_ssim"] = MetricTraits(
     better="higher",

@@ -17,7 +17,15 @@ from csd_basicsr.errors import CSDError
 from csd_basicsr.foreign.probing import one_picture
 from csd_basicsr.geometry.thumbnails_torch import View
 from csd_basicsr.host.further_losses import further_keys
-from csd_basicsr.host.loss_inputs import Terms, as_one_term, as_two_terms, call_loss, offered_by, with_target
+from csd_basicsr.host.loss_inputs import (
+    Terms,
+    as_one_term,
+    as_two_terms,
+    asks_for_parts,
+    call_loss,
+    offered_by,
+    with_target,
+)
 from csd_basicsr.host.model import HostModel
 from csd_basicsr.host.options.values import Section
 from csd_basicsr.host.validation import Writer
@@ -40,7 +48,7 @@ class CSDBaseModel(SRModel, HostModel, ABC):
 
     def __init__(self, opt: dict[str, Any]) -> None:
         self.tuned = opt.get("tuned", True)
-        self.layout = torch.channels_last if self.tuned else torch.contiguous_format
+        self.memory_format = torch.channels_last if self.tuned else torch.contiguous_format
         if self.tuned:
             keep_freed_memory()
         super().__init__(opt)
@@ -51,9 +59,9 @@ class CSDBaseModel(SRModel, HostModel, ABC):
 
     def feed_data(self, data: dict[str, Any]) -> None:
         self.lq = data["lq"].to(self.device, non_blocking=True)
-        self.view = {key: data[key].to(self.device, non_blocking=True) for key in View._fields if key in data}
+        self.view_arguments = {key: data[key].to(self.device, non_blocking=True) for key in View._fields if key in data}
         if "gt" in data:
-            self.gt = data["gt"].to(self.device, memory_format=self.layout, non_blocking=True)
+            self.gt = data["gt"].to(self.device, memory_format=self.memory_format, non_blocking=True)
 
     def optimize_parameters(self, current_iter: int) -> None:
         freeze_norm_after = self.opt["train"].get("freeze_norm_after")
@@ -68,23 +76,24 @@ class CSDBaseModel(SRModel, HostModel, ABC):
     def train_step(self) -> dict[str, Tensor]:
         """Step the generator, and return the terms of its loss."""
         with self.autocast():
-            parts = self._enhance()
-            terms = self.objective(parts)
+            self._enhance()
+            terms = self.objective()
         return self.minimise(self.optimizer_g, terms)
 
-    def _enhance(self) -> Decomposition | None:
-        """Run the generator and set `self.output`. Return the decomposition if a loss needs it."""
+    def _enhance(self) -> None:
+        """Run the generator and set `self.output`, and the illumination and the reflectance if a loss needs them."""
         network = self.get_bare_model(self.net_g)
-        view = self.view if isinstance(network, Generator) else {}
-        if self.losses.keys().isdisjoint(DECOMPOSITION_LOSSES):
+        view = self.view_arguments if isinstance(network, Generator) else {}
+        if self.keys_needing_parts:
+            parts: Decomposition = self.net_g(self.lq, decompose=True, **view)
+            self.output = parts.enhanced
+            self.illumination = parts.illumination
+            self.reflectance = parts.reflectance
+        else:
             self.output = one_picture(network, self.net_g(self.lq, **view)).float()
-            return None
-        parts = self.net_g(self.lq, decompose=True, **view)
-        self.output = parts.enhanced
-        return parts
 
     @abstractmethod
-    def objective(self, parts: Decomposition | None) -> LossTerms:
+    def objective(self) -> LossTerms:
         """Return the terms whose sum the generator minimises. Its result is in `self.output`."""
 
     def minimise(self, optimizer: Optimizer, terms: LossTerms) -> dict[str, Tensor]:
@@ -145,7 +154,7 @@ class CSDBaseModel(SRModel, HostModel, ABC):
             self.load_pretrained(self.net_g_ema, "g", "params_ema")
         self.dtype = mixed_dtype(self.net_g, self.device) if self.tuned else None
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.dtype == torch.float16)
-        get_root_logger().info(f"Training on {self.device} in {self.dtype or torch.float32}, {self.layout}.")
+        get_root_logger().info(f"Training on {self.device} in {self.dtype or torch.float32}, {self.memory_format}.")
         self.setup_optimizers()
         self.setup_schedulers()
 
@@ -156,9 +165,11 @@ class CSDBaseModel(SRModel, HostModel, ABC):
         keys = [key for key in own_keys + self.further_keys if train.get(key)]
         self.losses = {key: self._placed(build_loss(train[key])) for key in keys}
 
-        for key in DECOMPOSITION_LOSSES:
-            if key in self.losses:
-                self._require_decomposition(f"train:{key}")
+        self.keys_needing_parts = [
+            key for key in keys if key in DECOMPOSITION_LOSSES or asks_for_parts(self.losses[key])
+        ]
+        for key in self.keys_needing_parts:
+            self._require_decomposition(f"train:{key}")
         network = self._decomposer()
         needs_joining = network and network.is_joined_by_loss and _has_trained_weights(network)
         if needs_joining and "reconstruction_opt" not in self.losses:

@@ -11,7 +11,6 @@ from csd_basicsr.errors import CSDError
 from csd_basicsr.losses.gan_loss import CSDLeastSquaresGANLoss
 from csd_basicsr.models.base_model import CSDBaseModel, LossTerms
 from csd_basicsr.models.model_options import GANPathOptions, GANTopOptions, GANTrainOptions
-from csd_basicsr.networks.generator import Decomposition
 
 GAN_LOSSES = {"d": "gan_opt", "d_local": "local_gan_opt"}  # by the labels in network_d and in net_d_1000.pth
 
@@ -37,17 +36,17 @@ class CSDGANModel(CSDBaseModel):
         "train": GANTrainOptions,
     }
 
-    def objective(self, parts: Decomposition | None) -> LossTerms:
+    def objective(self) -> LossTerms:
         if self.output.shape != self.lq.shape:
             raise CSDError("CSDGANModel compares the result with its input, so the generator cannot change the size.")
         self._draw_patches()
         terms: LossTerms = {}
 
         # On the decomposition
-        if parts and "illumination_opt" in self.losses:
-            terms["l_illumination"] = self.loss("illumination_opt", parts.illumination, self.lq)
-        if parts and "reconstruction_opt" in self.losses:  # for the ablations that divide nowhere
-            terms["l_reconstruction"] = self.loss("reconstruction_opt", parts.reflectance, parts.illumination, self.lq)
+        if "illumination_opt" in self.losses:
+            terms["l_illumination"] = self.loss("illumination_opt", self.illumination, self.lq)
+        if "reconstruction_opt" in self.losses:  # for the ablations that divide nowhere
+            terms["l_reconstruction"] = self.loss("reconstruction_opt", self.reflectance, self.illumination, self.lq)
 
         # To look like a well-lit photo
         for label, discriminator in self.discriminators.items():

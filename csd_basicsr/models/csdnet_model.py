@@ -5,7 +5,6 @@ from basicsr.utils.registry import MODEL_REGISTRY
 from csd_basicsr.errors import CSDError
 from csd_basicsr.models.base_model import DECOMPOSITION_LOSSES, CSDBaseModel, LossTerms
 from csd_basicsr.models.model_options import PairedTrainOptions
-from csd_basicsr.networks.generator import Decomposition
 
 
 @MODEL_REGISTRY.register()
@@ -23,14 +22,14 @@ class CSDNetModel(CSDBaseModel):
 
     declared_options = CSDBaseModel.declared_options | {"train": PairedTrainOptions}
 
-    def objective(self, parts: Decomposition | None) -> LossTerms:
+    def objective(self) -> LossTerms:
         terms: LossTerms = {}
 
         # On the decomposition
-        if parts and "illumination_opt" in self.losses:
-            terms["l_illumination"] = self.loss("illumination_opt", parts.illumination, self.lq)
-        if parts and "reconstruction_opt" in self.losses:  # for the ablations that divide nowhere
-            terms["l_reconstruction"] = self.loss("reconstruction_opt", parts.reflectance, parts.illumination, self.lq)
+        if "illumination_opt" in self.losses:
+            terms["l_illumination"] = self.loss("illumination_opt", self.illumination, self.lq)
+        if "reconstruction_opt" in self.losses:  # for the ablations that divide nowhere
+            terms["l_reconstruction"] = self.loss("reconstruction_opt", self.reflectance, self.illumination, self.lq)
 
         # On the result
         if "pixel_opt" in self.losses:

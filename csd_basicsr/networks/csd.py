@@ -114,6 +114,7 @@ class CSDNet(Generator):
     def enhance(
         self, image: Tensor, decompose: bool, context: Tensor | None, view: View | None
     ) -> Tensor | Decomposition:
+        """Enhance the image. These networks read no thumbnail of the whole photo, so `context` and `view` are None."""
         settings = self.settings
         size = image.shape[2:]
         if settings.gamma != 1:
@@ -130,7 +131,8 @@ class CSDNet(Generator):
         illumination = crop_to(streams.illumination, *size).sigmoid()
         reflectance = crop_to(streams.reflectance, *size).tanh()
 
-        # The last CSD connection is Retinex itself: y = R / I.
+        # The last CSD connection is y = R / I. Unlike in textbook Retinex, R is signed: a small I stretches it to
+        # both sides of mid-grey, and RENet learns to allow for that.
         result = self.connection.divide(reflectance, illumination.clamp_min(settings.floor))
         if settings.residual:
             result = result + colours
@@ -164,7 +166,8 @@ class CSDNet(Generator):
     def renet(self, colours: Tensor, gates: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
         """Run RENet, the reflectance estimation network, dividing its features by IENet's gate at each scale.
 
-        Return the reflectance before its tanh, and the last stage's features before and after their division.
+        Return the reflectance before its tanh. For pictures of the decomposition only, also return the last stage's
+        features before and after their division.
         """
         features, skips = self.reflectance_encoder.up_to_last_unit(colours)
         if self.settings.divide_bottleneck:
@@ -181,9 +184,9 @@ class CSDNet(Generator):
         stage: DecoderStage
         for stage in self.reflectance_decoder:  # type: ignore[assignment]
             halves = Halves(upsampled=stage.enlarge(features), skip=skips.pop())
-            divided = connection.divide_halves(halves, gates.pop(0))
-            features = stage.merge(divided.upsampled, divided.skip)
-        return features, connection.shown_half(halves), connection.shown_half(divided)
+            divided_halves = connection.divide_halves(halves, gates.pop(0))
+            features = stage.merge(divided_halves.upsampled, divided_halves.skip)
+        return features, connection.shown_half(halves), connection.shown_half(divided_halves)
 
     def to_gate(self, features: Tensor) -> Tensor:
         """Turn IENet's features into divisors between `floor` and 1."""
@@ -239,7 +242,7 @@ NETWORKS = {network.__name__: network for network in (CSDNet, CSDGAN, LiteCSDNet
 
 def _describe(settings: Settings) -> Description:
     halvings = len(settings.widths) - 1
-    is_narrow = settings.widths[0] <= 16
+    is_narrow = settings.widths[0] <= 16  # fewer channels take less memory, so the tiles can be larger
     return Description(
         multiple=max(SMALLEST_MULTIPLE, 2**halvings),
         overlap=reach_of(settings),

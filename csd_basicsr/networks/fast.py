@@ -21,7 +21,7 @@ from csd_basicsr.networks.settings import FastSettings
 LIGHT_SCALE = 4  # the illumination stream works at a quarter of the size
 LIGHT_WIDTH = 16
 GUIDANCE_GAIN = 4  # the guidance map is faint beside the other inputs
-LOWEST_GATE = 0.5
+LOWEST_GATE = 0.5  # so the gate lies in 0.5..1.5, where the paper's lies in 0..1
 MID_GREY = 0.5
 BORDER = 4  # mirrored pixels that keep the convolutions' zero padding from framing the result
 
@@ -162,7 +162,8 @@ class FastCSDNet(Generator):
 
         if not decompose:
             return enhanced
-        return Decomposition(enhanced, 2 * enhanced - 1, crop_to(illumination, *size), guidance, undivided, divided)
+        reflectance = 2 * enhanced - 1  # here the photo itself was divided, so what is left of it is the reflectance
+        return Decomposition(enhanced, reflectance, crop_to(illumination, *size), guidance, undivided, divided)
 
     def brighter(self, result: Tensor, gain: Tensor | float) -> Tensor:
         """Brighten a result's shadows by `gain`, and keep its white. It comes last, so the denoising is unchanged."""

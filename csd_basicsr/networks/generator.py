@@ -14,7 +14,7 @@ class Decomposition(NamedTuple):
     """What a network gives with `decompose=True`."""
 
     enhanced: Tensor  # (N, 3, H, W), nominally 0..1 and not clamped
-    reflectance: Tensor  # (N, 3, H, W) in -1..1
+    reflectance: Tensor  # (N, 3, H, W) in -1..1: the paper's R before the division, or FastCSDNet's result
     illumination: Tensor  # (N, 1, H, W) in 0..1, before the floor
     guidance: Tensor | None  # (N, 1, h, w)
     undivided: Tensor  # (N, C, h, w), features of the decoder

@@ -41,7 +41,7 @@ class DataSet:
 
 
 def group_methods(runs: list[RunRecord]) -> list[Method]:
-    """Gather the runs into methods. A run joins the first group of whose every run it is another seed."""
+    """Gather the runs into methods. A run joins the first group whose runs differ from it only in seed."""
     groups: list[list[RunRecord]] = []
     for run in runs:
         for group in groups:

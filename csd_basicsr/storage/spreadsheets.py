@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Container, Sequence
 from itertools import dropwhile
@@ -70,10 +71,11 @@ def read_text(file: Path) -> str:
     """Read a text file in whichever of the usual encodings fits it best."""
     if file.suffix.lower() in WORKBOOKS:
         raise CSDError(f"{file} is a workbook. Save its sheet as CSV.")
-    text = charset_normalizer.from_path(file, cp_isolation=ENCODINGS, threshold=1).best()
-    if text is None:
+    readings = charset_normalizer.from_path(file, cp_isolation=ENCODINGS, threshold=math.inf)
+    if not readings:
         raise CSDError(f"{file} is not text that we can read. Save it as CSV in UTF-8.")
-    return str(text)
+    # The best reading comes first, but letters beyond ASCII are never valid UTF-8 by chance, however odd they look.
+    return str(max(readings, key=lambda reading: reading.encoding == "utf_8" and reading.multi_byte_usage > 0))
 
 
 def _filled_rows(file: Path, text: str, delimiter: str) -> list[NumberedCells]:

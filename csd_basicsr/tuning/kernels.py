@@ -103,7 +103,7 @@ class FastConcatenate(Concatenate):
 
 
 class FastConv(nn.Conv2d):
-    """Takes the parts that `FastConcatenate` passes on, and fills whole vector registers."""
+    """A convolution that also takes the parts from `FastConcatenate`, and makes full use of AVX2 at narrow widths."""
 
     def forward(self, features: Tensor | tuple[Tensor, ...]) -> Tensor:
         parts = features if isinstance(features, tuple) else (features,)

@@ -1,9 +1,13 @@
 """What a loss is given in each place, and how its own parameters learn and resume."""
 
+from pathlib import Path
+
 import pytest
 import torch
 from plugin_for_tests import InputLoss, digest
 from support import AS_STOCK, GAN, LITE, SMALL_GAN, WITH_PLUGIN, checkpoint, same_tensors, steps
+
+from csd_basicsr.runs.history import read_history
 
 pytestmark = pytest.mark.usefixtures("basicsr", "lol")
 OURS = WITH_PLUGIN, "model_type=WatchedModel", "val=none"
@@ -143,3 +147,23 @@ def test_a_resumed_run_can_gain_change_and_lose_a_loss_that_learns(basicsr):
     for total, change in enumerate(changes, 3):
         log = basicsr.resume(*STOCK, CONSTANT, f"train:total_iter={total}", *change).err
         assert ("start afresh" in log) == bool(change)
+
+
+@pytest.mark.parametrize("paper_loss", ["none", "{type: CSDIlluminationLoss}"])
+def test_a_loss_gets_the_illumination_and_the_reflectance_under_any_key(paper_loss, basicsr):
+    losses = "train:parts_opt={type: PartsLoss}", "train:count_opt={type: ChannelCountLoss}"
+    basicsr.train(*OURS, *losses, f"train:illumination_opt={paper_loss}", "tuned=false", "logger:print_freq=1")
+    terms = read_history(Path("experiments/run"))[0]["values"]
+    assert terms["l_parts"] < 1e-5 and terms["l_count"] == 1
+
+
+@pytest.mark.parametrize(
+    ("model", "words"),
+    [
+        (STOCK, "asks for the illumination, which only a CSD model gives"),
+        ((*OURS, "network_g={type: OneLayer}", "train:illumination_opt=none"), "count_opt needs a CSD network"),
+    ],
+    ids=["stock model", "other network"],
+)
+def test_a_loss_on_the_illumination_is_refused_where_there_is_none(model, words, basicsr):
+    assert words in basicsr.train(*model, "train:count_opt={type: ChannelCountLoss}", status=1).err

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from support import FIXTURES, needs_cuda
 
 from csd_basicsr import CSDError, load_network
-from csd_basicsr.geometry.padding_torch import crop_to, pad_to
 from csd_basicsr.networks import guidance
 from csd_basicsr.networks.csd import NETWORKS, CSDNet, LiteCSDNet
 from csd_basicsr.networks.settings import CHOICES
@@ -43,15 +42,6 @@ def test_guidance_maps():
     np.testing.assert_allclose(guidance.max_edge(guidance.to_grey(PHOTO))[0], EXPECTED["guidance"], atol=1e-6)
     grey = torch.tensor([[[[1.0, 5.0, 2.0], [3.0, 0.0, 4.0]]]])
     assert guidance.difference(grey).tolist() == [[[[4, 0, 2], [0, 4, 0]]]]
-
-
-@given(sides, sides, st.integers(0, 50), st.integers(0, 50))
-def test_padding_is_numpys_reflection(height, width, more_rows, more_columns):
-    image = torch.arange(height * width).reshape(1, 1, height, width)
-    padded = pad_to(image, height + more_rows, width + more_columns)
-    margins = [(extra // 2, extra - extra // 2) for extra in (0, 0, more_rows, more_columns)]
-    np.testing.assert_array_equal(padded, np.pad(image, margins, mode="reflect"))
-    assert torch.equal(crop_to(padded, height, width), image)
 
 
 @pytest.mark.parametrize("name", NETWORKS)

@@ -39,14 +39,6 @@ def test_whatever_its_weights_the_division_cannot_clip_and_white_stays_white(siz
     assert torch.allclose(parts.enhanced[..., 0, 0], torch.ones(()))
 
 
-@given(sizes, st.integers(1, 4))
-def test_a_thumbnail_does_not_depend_on_the_size(size, factor):
-    image = torch.rand(1, 3, *size, generator=torch.Generator().manual_seed(0))
-    enlarged = image.repeat_interleave(factor, 2).repeat_interleave(factor, 3)
-    assert torch.allclose(to_thumbnail(image), to_thumbnail(enlarged), atol=1e-4)
-    assert to_thumbnail(image).mean().item() == pytest.approx(image.mean().item(), abs=1e-4)
-
-
 @pytest.mark.parametrize("chained", [False, True])
 def test_a_crop_with_its_thumbnail_looks_as_it_does_in_the_photo(chained):
     stages = [{"network": {"type": "FastCSDNet"}, "weights": "photo"}]

@@ -5,7 +5,7 @@ from pathlib import Path
 from basicsr.utils import FileClient
 from basicsr.utils.registry import ARCH_REGISTRY, DATASET_REGISTRY, LOSS_REGISTRY, MODEL_REGISTRY
 
-from csd_basicsr.host.further_losses import compares_images
+from csd_basicsr.host.further_losses import suits_any_key
 from csd_basicsr.host.loss_inputs import takes_target
 from csd_basicsr.host.options import schema
 from csd_basicsr.host.options.components import look_up
@@ -121,7 +121,7 @@ def _check_losses_suit_unpaired_data(problems: Problems, options: SectionDict) -
 
 def _needs_reference(loss: SectionDict) -> bool:
     """Say whether a loss compares the result with its reference. An unknown loss is taken to do so."""
-    if not compares_images(loss):
+    if not suits_any_key(loss):
         return False
     name = str(loss.get("type"))
     return name not in LOSS_REGISTRY or takes_target(LOSS_REGISTRY.get(name))

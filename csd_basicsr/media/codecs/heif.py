@@ -1,4 +1,4 @@
-"""HEIC, whose decoder turns the pixels upright."""
+"""Reading and writing HEIC with pillow-heif. Its `nclx` profile names a colour space by the numbers of ITU-T H.273."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, BinaryIO, cast
@@ -53,7 +53,7 @@ def _frame_of(image: HeifImage, tags: dict[str, int]) -> Frame:
     frame.info["metadata"] = image.info.get("metadata", [])
     if tags:
         frame.info["nclx_profile"] = tags
-    if "icc_profile" in frame.info:  # grey with alpha is decoded as RGB
+    if "icc_profile" in frame.info:  # grey with alpha is decoded as RGB, which its grey profile does not fit
         frame.info["icc_profile"] = profile_for_channels(frame.info["icc_profile"], is_grey=frame.pixels.ndim == 2)
     if profile := profile_from_tags(primaries, transfer):
         frame.info["implied_profile"] = profile

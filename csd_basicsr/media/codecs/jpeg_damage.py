@@ -63,7 +63,7 @@ def _decode_with_libjpeg(content: bytes, mode: str) -> tuple[Pixels | None, str]
 
 
 def _is_out_of_step(content: bytes, warning: str) -> bool:
-    """Say whether the warning shows that the picture was full while its data went on."""
+    """Say whether the warning shows that data was left after the picture's last block."""
     left_over = LEFT_OVER.search(warning)
     if not left_over:
         return False
