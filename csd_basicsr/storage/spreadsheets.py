@@ -74,8 +74,8 @@ def read_text(file: Path) -> str:
     readings = charset_normalizer.from_path(file, cp_isolation=ENCODINGS, threshold=math.inf)
     if not readings:
         raise CSDError(f"{file} is not text that we can read. Save it as CSV in UTF-8.")
-    # The best reading comes first, but letters beyond ASCII are never valid UTF-8 by chance, however odd they look.
-    return str(max(readings, key=lambda reading: reading.encoding == "utf_8" and reading.multi_byte_usage > 0))
+    # The best reading comes first, but UTF-8 without a NUL is never valid by chance, however odd its letters look.
+    return str(max(readings, key=lambda reading: reading.encoding == "utf_8" and "\0" not in str(reading)))
 
 
 def _filled_rows(file: Path, text: str, delimiter: str) -> list[NumberedCells]:
