@@ -7,7 +7,6 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from csd_basicsr.cli.enhance_preview import write_preview
 from csd_basicsr.cli.enhance_steps import (
     DEFAULT_MIN_CHANGE,
     chosen_inputs,
@@ -87,6 +86,8 @@ def run(flags: argparse.Namespace) -> None:
     if not flags.inputs and not flags.files_from:
         raise CSDError("Name a photo, a clip, a folder or a pattern, or a list of them with --files-from.")
     if flags.preview:
+        from csd_basicsr.cli.enhance_preview import write_preview
+
         write_preview(flags)
     else:
         _write_results(flags)

@@ -19,6 +19,11 @@ from csd_basicsr.cli.enhance_steps import (
 from csd_basicsr.cli.flags import chosen_models
 from csd_basicsr.cli.signals import stopping_cleanly
 from csd_basicsr.errors import CSDError
+from csd_basicsr.inference.finding import find_pictures
+from csd_basicsr.inference.jobs import readable_among, refusals_among
+from csd_basicsr.inference.previews import Preview, preview_all
+from csd_basicsr.report.templates import render
+from csd_basicsr.storage.ownership import Kind
 
 LIST_NAME = "ticked.txt"
 FLAGS_FOR_RESULTS = ("--output", "--format", "--quality", "--skip-fine", "--log", "--compare", "--overwrite")
@@ -26,12 +31,6 @@ FLAGS_FOR_RESULTS = ("--output", "--format", "--quality", "--skip-fine", "--log"
 
 def write_preview(flags: argparse.Namespace) -> None:
     """Enhance each file in memory, and write the page of those that would change."""
-    from csd_basicsr.inference.finding import find_pictures
-    from csd_basicsr.inference.jobs import readable_among, refusals_among
-    from csd_basicsr.inference.previews import Preview, preview_all
-    from csd_basicsr.report.templates import render
-    from csd_basicsr.storage.ownership import Kind
-
     _check_flags(flags)
     page = flags.preview
     pages = Kind("preview")

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from csd_basicsr.errors import CSDError, listing
-from csd_basicsr.tuning.allocator import limit_kernel_caches
 
 if TYPE_CHECKING:
     from csd_basicsr.inference.enhancer import Enhancer
@@ -38,6 +37,7 @@ def load_enhancer(models: list[str], flags: argparse.Namespace, sources: list[Pa
     """Load the models on the engine that suits these files."""
     from csd_basicsr.inference.engines import is_small_job
     from csd_basicsr.inference.enhancer import Enhancer
+    from csd_basicsr.tuning.allocator import limit_kernel_caches
 
     limit_kernel_caches()
     return Enhancer(

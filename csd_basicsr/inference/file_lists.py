@@ -10,7 +10,6 @@ from typing import NamedTuple
 from csd_basicsr.errors import CSDError
 from csd_basicsr.paths import user_path
 from csd_basicsr.storage.names import stays_inside
-from csd_basicsr.storage.spreadsheets import read_text
 
 NAME_MARK = "/./"
 
@@ -24,6 +23,8 @@ class ListedPath(NamedTuple):
 
 def read_file_list(file: Path) -> list[ListedPath]:
     """Return the paths in a list. Blank lines are passed over, and so are spaces and quotes around a path."""
+    from csd_basicsr.storage.spreadsheets import read_text  # it is slow to import, and most commands have no list
+
     if not file.exists():
         raise CSDError(f"The list {file} does not exist.")
     listed = []
