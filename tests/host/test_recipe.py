@@ -111,7 +111,7 @@ def test_further_losses_are_logged_by_their_keys_or_join_a_stock_models_pixel_lo
 def test_a_gans_further_losses_hold_the_result_to_its_input_at_any_exposure(basicsr, monkeypatch):
     def enhance(model):
         model.output = 2 * model.lq + 0 * model.net_g(model.lq)
-        return {}
+        model.illumination = model.lq[:, :1]
 
     monkeypatch.setattr("csd_basicsr.models.base_model.CSDBaseModel._enhance", enhance)
     losses = "train:pixel_opt={type: L1Loss}", "train:ssim_opt={type: CSDSSIMLoss}"

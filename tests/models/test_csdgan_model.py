@@ -38,6 +38,7 @@ def test_all_three_networks_learn_from_all_the_losses(dtype, basicsr, random_vgg
 def test_the_perceptual_loss_charges_nothing_for_brightening(gain, free, basicsr, random_vgg, monkeypatch):
     def enhance(model):
         model.output = model.lq * gain + 0 * model.net_g(model.lq)
+        model.illumination = model.lq[:, :1]
 
     monkeypatch.setattr("csd_basicsr.models.base_model.CSDBaseModel._enhance", enhance)
     vgg = f"train:perceptual_opt={{type: CSDPerceptualLoss, vgg_weights: {random_vgg}}}"
