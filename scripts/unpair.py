@@ -24,6 +24,9 @@ def main() -> None:
     parser.add_argument("pairs", type=Path, help="a prepared split of pairs, such as datasets/lmdb/LOL/train")
     parser.add_argument("output", type=Path, help="gets the new folders dark and normal")
     flags = parser.parse_args()
+    for side in ("dark", "normal"):
+        if (flags.output / side).exists():
+            parser.error(f"{flags.output / side} exists already. Choose another output.")
 
     pairs = find_pairs(flags.pairs / "low.lmdb", flags.pairs / "high.lmdb")
     names = [pair.low.name for pair in pairs]

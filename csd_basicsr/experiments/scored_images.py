@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from csd_basicsr.errors import listing
 from csd_basicsr.media.bit_depth import SENSOR_BITS
-from csd_basicsr.storage.comparisons import is_comparison
 from csd_basicsr.storage.depths import at_depth, depth_of, depth_of_results
 from csd_basicsr.storage.images import StoredImage, list_images_below
 
@@ -24,7 +23,7 @@ def scored_images(results: Path, references: Path | None, inputs: Path | None) -
     The references and the inputs are one set. The results have at least as many bits as that set, and may have more,
     because a method may fill all 16.
     """
-    found = ScoredImages(_results_in(results), _images_in(references), _images_in(inputs))
+    found = ScoredImages(_images_in(results), _images_in(references), _images_in(inputs))
     set_bits = depth_of(found.references, found.inputs)
     result_bits = depth_of_results(found.results, set_bits)
     return ScoredImages(
@@ -32,11 +31,6 @@ def scored_images(results: Path, references: Path | None, inputs: Path | None) -
         _scaled(found.references, set_bits, references),
         _scaled(found.inputs, set_bits, inputs),
     )
-
-
-def _results_in(location: Path) -> list[StoredImage]:
-    """List a method's results, without the side-by-side pictures of `enhance --compare`."""
-    return [image for image in _images_in(location) if not is_comparison(Path(image.path))]
 
 
 def _images_in(location: Path | None) -> list[StoredImage]:

@@ -21,6 +21,7 @@ from csd_basicsr.media.bit_depth import ALL_BITS, with_all_bits
 from csd_basicsr.media.formats import ImageFormat, format_named, read_frames
 from csd_basicsr.media.pixels import Pixels, check_pixels, colours_of, to_float
 from csd_basicsr.storage import bitmaps
+from csd_basicsr.storage.comparisons import is_comparison
 from csd_basicsr.storage.lmdb_environments import close_if_replaced, environment_of, has_key, value_in
 from csd_basicsr.storage.lmdb_records import RESTORE, ValueRecord, read_records
 from csd_basicsr.storage.walking import files_below
@@ -267,6 +268,8 @@ def read_lmdb(database: Path, key: str) -> bytes:
 def _list_files(folder: Location) -> list[StoredImage]:
     """Return a folder's images. Each is named without its extension, unless another would then have its name."""
     files = [file for file in folder.iterdir() if is_image(file.name) and not file.is_dir()]
+    # The side-by-sides of `enhance --compare` are no photos, and would count towards a set's scores.
+    files = [file for file in files if not (isinstance(file, Path) and is_comparison(file))]
     stems = [PurePath(file.name).stem for file in files]
     uses = Counter(stems + [file.name for file in files])
     images: list[StoredImage] = []

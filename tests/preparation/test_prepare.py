@@ -194,10 +194,18 @@ def test_a_test_photo_that_is_a_training_photo_too_is_refused_but_another_exposu
     assert "eval15/low/0.png is " in refusal and "our485/low/again.png" in refusal
 
 
+def test_side_by_sides_of_enhance_are_no_part_of_a_set(basicsr):
+    write_pairs(".", 2)
+    basicsr("enhance", "low", "-o", "bright", "--compare")
+    assert "low.lmdb: 2 images" in basicsr("prepare", "photos", "bright").out
+    assert "low.lmdb: 2 images" in basicsr("prepare", "paired", "bright", "high", "--val", "0").out
+
+
 def test_unpairing_writes_png_files(basicsr):
     write_pairs(".", 4, names=("{}.png", "{}.jpg"))
     basicsr("prepare", "paired", "low", "high", "--val", "0")
     assert script("unpair.py", "datasets/lmdb/paired/train", "apart").returncode == 0
+    assert "exists already" in script("unpair.py", "datasets/lmdb/paired/train", "apart").stderr
     for folder, side in (("dark", "low"), ("normal", "high")):
         originals = {image.name: image.pixels() for image in list_images(Path(side))}
         for image in list_images(Path("apart", folder)):
