@@ -83,7 +83,7 @@ def _summary(changed: int, statuses: Counter[str]) -> str:
 
 
 def _next_command(flags: argparse.Namespace) -> str:
-    """Return the command that makes of the ticked files what the page shows."""
+    """Return the command that enhances the ticked files with this preview's settings."""
     words = ["basicsr", "enhance", "--files-from", LIST_NAME]
     for plugin in flags.plugin:
         words += ["--plugin", plugin]

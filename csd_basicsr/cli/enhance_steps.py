@@ -1,4 +1,4 @@
-"""What `basicsr enhance` does whether it writes results or a preview: taking inputs, loading, and telling."""
+"""What `basicsr enhance` does whether it writes results or a preview: its inputs, its model and its messages."""
 
 import argparse
 import sys
@@ -55,7 +55,8 @@ def with_progress[Item](items: Iterable[Item], total: int) -> Iterable[Item]:
     """Count the files on a progress bar, if there are several and there is a terminal."""
     from tqdm import tqdm
 
-    return tqdm(items, total=total, unit="file", disable=True if total == 1 else None)
+    hide_bar = True if total == 1 else None  # None hides it unless there is a terminal
+    return tqdm(items, total=total, unit="file", disable=hide_bar)
 
 
 def tell_problem(outcome: Outcome) -> None:

@@ -49,7 +49,9 @@ def arguments_for(loss: nn.Module, usual: Sequence[object], named: Mapping[str, 
     result, *others = usual
     named_tensors = [value for value in values.values() if isinstance(value, Tensor)]
     parts = [values[name] for name in PART_NAMES if name in values]
-    remaining = [] if any(result is part for part in parts) else [result]
+    # Under a key such as `illumination_opt`, the first usual argument is itself one of those parts.
+    is_given_by_name = any(result is part for part in parts)
+    remaining = [] if is_given_by_name else [result]
     for argument in others:
         if not any(argument is tensor for tensor in named_tensors):
             remaining.append(argument)

@@ -50,10 +50,10 @@ def _parse(line: str) -> ListedPath:
 def line_for(source: Path, name: Path) -> str | None:
     """Return the line that leads to a file from any folder, or None if its path is not one line of text."""
     path = source.absolute()
-    if len(name.parts) > 1 and path.parts[-len(name.parts) :] == name.parts:
-        folder = path.parents[len(name.parts) - 1]
-        line = f"{folder.as_posix()}{NAME_MARK}{name.as_posix()}"
-    else:
-        line = f"{path.parent.as_posix()}{NAME_MARK}{path.name}"
+    ends_with_name = path.parts[-len(name.parts) :] == name.parts
+    if not ends_with_name:  # its folder was given by a link of another name
+        name = Path(path.name)
+    folder = path.parents[len(name.parts) - 1]
+    line = f"{folder.as_posix()}{NAME_MARK}{name.as_posix()}"
     is_text = line.encode(errors="replace").decode() == line  # a name may hold bytes that are not UTF-8
     return line if is_text and line.splitlines() == [line] else None
